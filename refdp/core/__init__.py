@@ -1,0 +1,1 @@
+"""The definitions: models, policies, values, the two arithmetics and Bellman's operators."""

@@ -1,0 +1,199 @@
+"""A model's numbers in bulk, as they were given, and their exact reading.
+
+A column of float64 is read exactly only when something exact is asked of it, so that millions
+of transitions never become Python objects.
+"""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from math import lcm
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+from flint import fmpq
+
+from refdp.core import numbers
+from refdp.core.arrays import Floats, Frozen, Ints, Mask, Vector, lengths_of, narrowed, objects, read_only
+from refdp.core.errors import ModelError
+from refdp.core.numbers import Given
+
+Place: TypeAlias = Callable[[int], str]
+"""Names an entry or a row in an error message."""
+
+ROW_TOLERANCE = 10**6
+"""A row of floats is rescaled if its sum is within one part in this many of 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column(Frozen):
+    """Numbers as given: float64 `entries` with no `index`, or `entries[index]` of `Given` objects."""
+
+    entries: Vector
+    index: Ints | None = None
+
+    @staticmethod
+    def of(items: Iterable[Any], place: Place) -> "Column":
+        """Check numbers of any kind, keeping one object for each distinct one."""
+        seen: dict[Hashable, int] = {}
+        entries: list[Given] = []
+        index: list[int] = []
+        for x in items:
+            kind = type(x)
+            # 0.1 and Fraction(0.1) are equal, but are read differently. Fractions hash slowly.
+            key = x if kind is float else (x.numerator, x.denominator) if kind in _RATIOS else (kind, x)
+            try:
+                index.append(seen[key])
+            except (KeyError, TypeError):
+                try:
+                    entries.append(numbers.checked(x))
+                except ModelError as error:
+                    raise ModelError(f"{place(len(index))}: {error}") from None
+                index.append(seen.setdefault(key, len(seen)))
+        return Column(objects(entries), np.array(index, dtype=np.intp))
+
+    @staticmethod
+    def of_array(array: Vector, place: Place) -> "Column":
+        """Check a flat array, which the column then owns."""
+        if array.dtype == np.float64:
+            if np.isfinite(array).all():
+                return Column(array)
+        elif array.dtype.kind in "biuf":
+            distinct, first, index = np.unique(array, return_index=True, return_inverse=True)
+            items = distinct if array.dtype.kind == "f" else map(int, distinct)
+            table = Column.of(items, lambda i: place(int(first[i])))
+            return Column(table.entries, index)
+        return Column.of(array, place)
+
+    def __len__(self) -> int:
+        return len(self.entries if self.index is None else self.index)
+
+    @cached_property
+    def distinct(self) -> tuple[Vector, Ints]:
+        """`Given` objects, and each entry's position among them."""
+        if self.index is not None:
+            return self.entries, self.index
+        distinct, index = np.unique(self.entries, return_inverse=True)
+        return read_only(distinct.astype(object)), read_only(index)
+
+    def map(self, function: Callable[[Given], object], dtype: type = object) -> Vector:
+        """`function` of every entry, computed once for each distinct one."""
+        table, index = self.distinct
+        return np.fromiter(map(function, table), dtype=dtype, count=len(table))[index]
+
+    def take(self, positions: Ints) -> "Column":
+        if self.index is None:
+            return Column(self.entries[positions])
+        return Column(self.entries, self.index[positions])
+
+    def signs(self) -> Vector:
+        if self.index is None:
+            return (self.entries > 0).view(np.int8) - (self.entries < 0).view(np.int8)
+        return self.map(lambda x: 1 if x > 0 else -1 if x < 0 else 0, np.int8)
+
+
+_RATIOS = frozenset({int, Fraction, fmpq})
+
+
+@dataclass(frozen=True, eq=False)
+class Distributions(Frozen):
+    """Rows of probabilities. Exactly, each is a row of integer weights over their total."""
+
+    offsets: Ints
+    given: Column
+
+    @staticmethod
+    def of(offsets: Ints, given: Column, place: Place) -> "Distributions":
+        """Check that every row is a distribution; `place` names a row."""
+        rows = Distributions(offsets, given)
+        if not (lengths := lengths_of(offsets)).all():
+            raise ModelError(f"{place(int(lengths.argmin()))}: the probabilities sum to 0, not 1")
+        if (negative := given.signs() < 0).any():
+            entry = negative.argmax()
+            (value,) = given.take(np.array([entry])).map(numbers.meant)
+            row = int(np.searchsorted(offsets, entry, side="right")) - 1
+            raise ModelError(f"{place(row)}: the probability {numbers.brief(value)} is negative")
+        if given.index is None:
+            # Floats settle every row but those at the very edge of the tolerance.
+            with np.errstate(over="ignore"):
+                doubtful = np.flatnonzero(abs(rows._float_sums() - 1) > 0.999 / ROW_TOLERANCE)
+            for row in doubtful.tolist():
+                alone = given.take(np.arange(offsets[row], offsets[row + 1]))
+                _read_rows(np.array([0, len(alone)]), alone, lambda _, row=row: place(row))  # type: ignore[misc]
+        else:
+            vars(rows)["exact"] = _read_rows(offsets, given, place)
+        return rows
+
+    def _float_sums(self) -> Floats:
+        return np.add.reduceat(self.given.entries, self.offsets[:-1])
+
+    @cached_property
+    def exact(self) -> tuple[Vector, Vector]:
+        """Each entry's weight and each row's total, in lowest terms: int64, or Python ints."""
+        return _read_rows(self.offsets, self.given, str)
+
+    @cached_property
+    def positive(self) -> Mask:
+        return read_only(self.given.signs() > 0)
+
+    @cached_property
+    def floats(self) -> Floats:
+        """The probabilities in float64.
+
+        For a column of float64 these are the entries over their row's float sum, with no exact
+        reading. For any other they are the exact ones, rounded.
+        """
+        if self.given.index is None:
+            weights, totals = self.given.entries, self._float_sums()
+            if (totals == 1).all():
+                return weights
+        else:
+            weights, totals = self.exact
+        return read_only(np.asarray(weights / totals.repeat(lengths_of(self.offsets)), dtype=np.float64))
+
+    def rationals(self) -> Vector:
+        weights, totals = self.exact
+        return objects(map(fmpq, weights.tolist(), totals.repeat(lengths_of(self.offsets)).tolist()))
+
+
+def _read_rows(offsets: Ints, given: Column, place: Place) -> tuple[Vector, Vector]:
+    """The reading rule for rows of probabilities."""
+    table, index = given.distinct
+    starts, lengths = offsets[:-1], lengths_of(offsets)
+    readings = [numbers.meant_probability(x) for x in table]
+    weights, totals, unit = _over_common_denominators(readings, index, offsets)
+    if (off := totals != unit).any():
+        readings += map(numbers.binary, table)
+        weights, totals, unit = _over_common_denominators(
+            readings, index + len(table) * off.repeat(lengths), offsets
+        )
+        has_float = np.logical_or.reduceat(given.map(lambda x: not isinstance(x, fmpq), bool), starts)
+        bad = abs(totals - unit) > np.where(has_float, unit // ROW_TOLERANCE, 0)
+        if bad.any():
+            row = int(bad.argmax())
+            _refuse_sum(fmpq(int(totals[row]), int(unit[row])), bool(has_float[row]), place(row))
+        common = np.gcd.reduceat(weights, starts)
+        weights, totals = weights // common.repeat(lengths), totals // common
+    totals = narrowed(totals)
+    return read_only(weights.astype(totals.dtype, copy=False)), read_only(totals)
+
+
+def _refuse_sum(total: fmpq, has_float: bool, place: str) -> NoReturn:
+    if has_float:
+        raise ModelError(f"{place}: the probabilities sum to {numbers.decimal_text(total, 12)}, not 1")
+    gap = f" (off by {numbers.brief(abs(total - 1))})" if total.height_bits() > 16 else ""
+    raise ModelError(f"{place}: the probabilities sum to {numbers.brief(total)}, not 1{gap}")
+
+
+def _over_common_denominators(table: list[fmpq], index: Ints, offsets: Ints) -> tuple[Vector, Vector, Vector]:
+    """The numerators of table[index] over each row's least denominator, their sums, and that denominator."""
+    tops, bottoms = [int(x.p) for x in table], [int(x.q) for x in table]
+    lengths = lengths_of(offsets)
+    room = 2**62 // (int(lengths.max()) * max(1, *tops))
+    common = 1
+    dtype = np.int64 if all((common := lcm(common, q)) < room for q in bottoms) else object
+    bottom = np.array(bottoms, dtype=dtype)[index]
+    unit = np.lcm.reduceat(bottom, offsets[:-1])
+    weights = np.array(tops, dtype=dtype)[index] * (unit.repeat(lengths) // bottom)
+    return weights, np.add.reduceat(weights, offsets[:-1]), unit

@@ -1,0 +1,165 @@
+"""An exact solution from float factors: numeric-symbolic iterative refinement.
+
+Solve in floats, keep as many bits as can be trusted, take the residual exactly in integers, and
+repeat. Once there are enough bits, a continued fraction reveals the common denominator. Elimination
+over rationals would carry huge numbers through every step; here they appear only at the end.
+
+Nothing depends on the floats being good: the result is put back into the equations exactly.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from flint import fmpz, fmpz_mat
+
+from refdp.core.arithmetic import FLOAT
+from refdp.core.arrays import Ints, Vector, objects
+from refdp.core.linear.floats import Solver, float_solver
+from refdp.core.linear.system import System
+from refdp.core.progress import report
+from refdp.core.rational import Extended, over_common_denominator
+
+_ERROR = 4  # the digits so far are within this many units, of the last one, of the solution
+_LONG = 2000  # from this many bits on, FLINT's integers are faster than Python's
+
+
+def bits_needed(system: System) -> int:
+    """Enough precision for any solution: the determinant is at most the product of the diagonal."""
+    totals = system.M.totals
+    logs = map(math.log2, totals) if totals.dtype == object else [np.log2(totals).sum()]
+    return int(2 * sum(logs)) + len(system).bit_length() + 40
+
+
+def lift(system: System, most_bits: int) -> Extended | None:
+    """The solution, or None if floats cannot find it within `most_bits` of precision."""
+    solver = float_solver(FLOAT.matrix(system.M))
+    if solver is None:
+        return None
+    # The inverse has no negative entry, so this is its norm: the longest expected run.
+    steps = solver(np.ones(len(system)))
+    if not (steps.min() > 0.5 and steps.max() < 2**42):
+        return None
+    lost = int(steps.max()).bit_length()
+    width = 50 - lost
+    b, unit = over_common_denominator(system.rhs)
+    whole = -(-(int((abs(b) // system.M.totals).max() + 1).bit_length() + lost) // width)
+    source = _digits(system, solver, b, width, whole)
+
+    # Most denominators are far below the bound, so try at 1/2, 1/4, ... of it first.
+    tries = [most_bits]
+    while tries[-1] > 2 * width + 40:
+        tries.append(tries[-1] // 2)
+    digits: list[Ints] = []
+    for bits in reversed(tries):
+        count = whole + -(-bits // width)
+        for digit in islice(source, count - len(digits)):
+            digits.append(digit)
+            if len(digits) % 64 == 0:
+                report(f"solving exactly: {len(digits) * width:,} of at most {most_bits:,} bits")
+        if len(digits) < count:
+            return None
+        if found := _reconstruct(digits, width, whole):
+            numerators, denominator = found
+            left = numerators * system.M.totals - system.M.weighted_sums(numerators)
+            if (left == b * denominator).all():
+                return Extended.finite(numerators, denominator * unit)
+    return None
+
+
+def _digits(system: System, solver: Solver, residual: Vector, width: int, whole: int) -> Iterator[Ints]:
+    """The solution in signed digits of `width` bits, `whole` of them before the point.
+
+    The digits stop if the floats turn out too inaccurate.
+    """
+    diagonal, shift = system.M.totals, whole * width
+    times_exactly, times_wrapping = _products(system)
+    while True:
+        up = 0 if shift else width
+        shift = max(shift - width, 0)
+        if not shift and times_wrapping and residual.dtype == object and abs(residual).max() < 2**62:
+            residual = residual.astype(np.int64)
+        scaled = residual / (diagonal.astype(object) << shift if shift else diagonal)
+        x = solver(scaled.astype(np.float64, copy=False)) * 2.0**up
+        if not abs(x).max() < 2.0**width * _ERROR:
+            return
+        digit = np.rint(x).astype(np.int64)
+        yield digit
+        if times_wrapping and residual.dtype != object:
+            # Both terms may overflow, but their difference fits, so arithmetic modulo 2^64 gets it right.
+            residual = (residual << up) - times_wrapping(digit)
+        else:
+            residual = (residual << up) - (times_exactly(digit.astype(object)) << shift)
+
+
+def _products(system: System) -> tuple[Callable[[Vector], Vector], Callable[[Ints], Ints] | None]:
+    """Products with the integer matrix: exact, and modulo 2^64 if its entries are small enough."""
+    from scipy.sparse import csr_array
+
+    M, n = system.M, len(system)
+
+    def exactly(x: Vector) -> Vector:
+        product: Vector = x * M.totals - M.weighted_sums(x)
+        return product
+
+    if M.totals.dtype != object:
+        small: Any = csr_array((M.weights, M.indices, M.indptr), shape=M.shape)
+        return exactly, lambda x: M.totals * x - small @ x
+    if len(M.indices) > n * n // 8:
+        dense = system.dense()
+        return lambda x: objects(map(int, (dense * fmpz_mat(n, 1, x.tolist())).entries())), None
+    return exactly, None
+
+
+def _join(digits: Vector, width: int) -> Vector:
+    """The integers whose digits, most significant first, run down the columns."""
+    if len(digits) == 1:
+        joined: Vector = digits[0].astype(object)
+        return joined
+    half = len(digits) // 2
+    return (_join(digits[:-half], width) << (half * width)) + _join(digits[-half:], width)
+
+
+def _reconstruct(digits: list[Ints], width: int, whole: int) -> tuple[Vector, Any] | None:
+    """Integers over one denominator that agree with the digits, if there are digits enough to tell."""
+    table = np.array(digits)
+    # A mixture of all the values has nearly all the factors of their denominators.
+    mixture = np.arange(table.shape[1]) ** 2 % 251 + 1
+    mixed = (((table >> 25) @ mixture).astype(object) << 25) + ((table & (2**25 - 1)) @ mixture).astype(
+        object
+    )
+    probe = 0
+    for digit in mixed[whole:]:
+        probe = (probe << width) + digit
+    denominator = _denominator(probe, (len(table) - whole) * width, _ERROR * int(mixture.sum()))
+    if denominator is None:
+        return None
+
+    table = table[: whole + (denominator.bit_length() + 80) // width + 1]
+    bits = (len(table) - whole) * width
+    scaled = _join(table, width) * denominator
+    while True:
+        numerators = (scaled + (1 << (bits - 1))) >> bits
+        off = np.flatnonzero(abs(scaled - (numerators << bits)) > _ERROR * denominator)
+        if not len(off):
+            return numerators, denominator
+        factor = _denominator(scaled[off[0]], bits, _ERROR * denominator)
+        if factor is None:
+            return None
+        scaled, denominator = scaled * factor, denominator * factor
+
+
+def _denominator(x: Any, bits: int, error: Any) -> Any:
+    """The denominator of a fraction within error / 2^bits of x / 2^bits, if it is too simple to be chance."""
+    largest = 1 << max(0, (bits - error.bit_length() - 12) // 2)
+    integer: Any = fmpz if bits > _LONG else int
+    before, remainder, enough = integer(1 << bits), integer(x % (1 << bits)), integer(largest * error)
+    q_before, q = 0, 1
+    while remainder > enough:  # Euclid's algorithm: remainder is |q x - p 2^bits|
+        quotient, rest = divmod(before, remainder)
+        before, remainder, q_before, q = remainder, rest, q, quotient * q + q_before
+    if q <= largest and remainder <= q * error and error.bit_length() + 12 < bits:
+        return fmpz(q) if q.bit_length() > _LONG // 4 else int(q)
+    return None

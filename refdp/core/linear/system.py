@@ -1,0 +1,64 @@
+"""A linear system with each row scaled to integers, and the limit on the size of its solution."""
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+from flint import fmpq, fmpq_mat, fmpz_mat
+
+from refdp.core.arrays import Ints, Vector, objects, offsets_after, owners, row_sums
+from refdp.core.errors import TooLargeError
+from refdp.core.rational import RationalMatrix
+
+MAX_BITS = 1_500_000_000
+"""The most bits that the numerators and denominators of one exact vector may have in all."""
+
+
+def refuse_size() -> NoReturn:
+    raise TooLargeError(
+        f"the exact values of this model would take over {MAX_BITS // 8_000_000} MB to write down; "
+        "refdp.enclose gives guaranteed bounds on them at the speed of floats"
+    )
+
+
+@dataclass(frozen=True)
+class System:
+    """v = M v + rhs / M.totals, where M has nothing on its diagonal.
+
+    In integers: totals[i] v[i] - sum_j weights[i, j] v[j] = rhs[i], with a rational right side.
+    """
+
+    M: RationalMatrix
+    rhs: Vector
+
+    @staticmethod
+    def of(P: RationalMatrix, gamma: fmpq, r: Vector) -> "System":
+        top, bottom = int(gamma.p), int(gamma.q)
+        dtype = np.int64 if int(P.totals.max()) * bottom < 2**60 else object
+        totals, weights = P.totals.astype(dtype) * bottom, P.weights.astype(dtype) * top
+        moves = (owners(P.indptr) != P.indices) & (top != 0)
+        diagonal = totals - row_sums(weights * ~moves, P.indptr)
+        M = RationalMatrix(
+            offsets_after(P.indptr, moves), P.indices[moves], weights[moves], diagonal, P.columns
+        )
+        return System(M, np.multiply(r, totals, out=r.copy(), where=totals != 1))
+
+    def __len__(self) -> int:
+        return len(self.rhs)
+
+    def part(self, states: Ints, known: Vector) -> "System":
+        """The equations of the sorted `states`, given the others' values in `known`, which is 0 on `states`."""
+        rows = self.M[states]
+        position = np.searchsorted(states, rows.indices).clip(max=len(states) - 1)
+        inside = states[position] == rows.indices
+        indptr = offsets_after(rows.indptr, inside)
+        M = RationalMatrix(indptr, position[inside], rows.weights[inside], rows.totals, len(states))
+        return System(M, self.rhs[states] + rows.weighted_sums(known))
+
+    def dense(self) -> fmpz_mat:
+        A = np.diag(self.M.totals)
+        np.subtract.at(A, (owners(self.M.indptr), self.M.indices), self.M.weights)
+        return fmpz_mat(A.tolist())
+
+    def solve_densely(self) -> Vector:
+        return objects(fmpq_mat(self.dense()).solve(fmpq_mat(len(self), 1, self.rhs.tolist())).entries())

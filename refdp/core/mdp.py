@@ -1,0 +1,276 @@
+"""The model: a finite Markov decision process."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from flint import fmpq
+
+from refdp.core import numbers
+from refdp.core.arithmetic import EXACT, FLOAT
+from refdp.core.arrays import Floats, Frozen, Ints, Mask, Vector, lengths_of, offsets_after, read_only
+from refdp.core.bellman import Bellman
+from refdp.core.columns import Column, Distributions
+from refdp.core.errors import ModelError, quote
+from refdp.core.labels import Action, Labels, State, UnknownLabelError
+from refdp.core.numbers import Given, Number
+from refdp.core.rational import RationalMatrix, float_matrix
+from refdp.core.shown import Shown
+from refdp.core.table import Outcomes, Table, read_table
+
+if TYPE_CHECKING:
+    import sympy
+
+DIRECTIONS = ("left", "down", "right", "up")
+
+
+class Outcome(NamedTuple):
+    p: "sympy.Rational"
+    next: State
+    reward: "sympy.Rational"
+    done: bool
+
+
+@dataclass(frozen=True)
+class Grid:
+    """How to draw a model whose states, in order, are the cells of a grid, row by row.
+
+    Action i moves in the direction moves[i]; with no `moves`, actions are shown by name. `marks`, if
+    given, has a character for each cell, such as S, G, H or #, and a space for a plain one.
+    """
+
+    rows: int
+    columns: int
+    moves: tuple[str, ...] = DIRECTIONS
+    marks: str = ""
+
+    def __post_init__(self) -> None:
+        if not all(type(count) is int and count > 0 for count in (self.rows, self.columns)):
+            raise ModelError("grid: rows and columns must be positive integers")
+        if not isinstance(self.moves, tuple) or not all(move in DIRECTIONS for move in self.moves):
+            raise ModelError(f"grid: moves must be a tuple drawn from {', '.join(DIRECTIONS)}")
+        if not isinstance(self.marks, str) or len(self.marks) not in (0, self.rows * self.columns):
+            raise ModelError("grid: marks must be a string with one character for each cell")
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class MDP(Frozen, Shown):
+    """A finite MDP, from table[s][a] = [(p, next, reward[, done]), ...] in dicts or lists.
+
+    States and actions are any hashable labels, in the order given. A state with no actions is
+    terminal. An outcome that is `done` pays its reward and nothing follows. `start` is an optional
+    distribution over states, as a dict or a sequence. Models are immutable and equal by value.
+
+    >>> mdp = MDP({"s": {"stay": [(0.5, "s", 1), (0.5, "end", 0)]}, "end": {}}, gamma=0.9)
+    >>> mdp.gamma, mdp.actions("s"), mdp.outcomes("s", "stay")[0]
+    (9/10, ('stay',), Outcome(p=1/2, next='s', reward=1, done=False))
+    """
+
+    labels: Labels
+    arrays: Outcomes
+    discount: fmpq
+    grid: Grid | None
+    initial: tuple[Ints, Distributions] | None
+    given_gamma: Given
+
+    def __init__(
+        self,
+        table: Table,
+        gamma: Number,
+        *,
+        start: Mapping[Any, Number] | Sequence[Number] | Vector | None = None,
+        grid: Grid | None = None,
+    ) -> None:
+        self._fill(*read_table(table), gamma, start, grid)
+
+    @classmethod
+    def of(
+        cls, labels: Labels, arrays: Outcomes, gamma: object, start: object = None, grid: Grid | None = None
+    ) -> "MDP":
+        """The model of arrays that are already checked, for the readers of other formats."""
+        mdp = cls.__new__(cls)
+        mdp._fill(labels, arrays, gamma, start, grid)
+        return mdp
+
+    def _fill(
+        self, labels: Labels, arrays: Outcomes, gamma: object, start: object, grid: Grid | None
+    ) -> None:
+        if grid is not None and (
+            not isinstance(grid, Grid) or grid.rows * grid.columns != len(labels.states)
+        ):
+            raise ModelError(f"grid must be a Grid with a cell for each of the {len(labels.states)} states")
+        vars(self).update(
+            labels=labels,
+            arrays=arrays,
+            discount=numbers.read_gamma(gamma),
+            grid=grid,
+            initial=None if start is None else _read_start(labels, start),
+            given_gamma=numbers.checked(gamma),
+        )
+
+    def with_gamma(self, gamma: Number) -> "MDP":
+        mdp = MDP.of(self.labels, self.arrays, gamma, grid=self.grid)
+        vars(mdp)["initial"] = self.initial
+        return mdp
+
+    # The model in its own labels.
+
+    @property
+    def gamma(self) -> "sympy.Rational":
+        return numbers.to_sympy(self.discount)
+
+    @property
+    def states(self) -> Sequence[State]:
+        return self.labels.states
+
+    def actions(self, state: State) -> tuple[Action, ...]:
+        return tuple(self.labels.choices(self.labels.position(state)))
+
+    def outcomes(self, state: State, action: Action) -> tuple[Outcome, ...]:
+        """The outcomes as given, repeats and all, in exact numbers."""
+        choice, arrays = self.labels.choice(state, action), self.arrays
+        weights, totals = arrays.probability.exact
+        return tuple(
+            Outcome(
+                numbers.to_sympy(fmpq(int(weights[i]), int(totals[choice]))),
+                self.states[arrays.successor[i]],
+                numbers.to_sympy(self.outcome_rewards[i]),
+                bool(arrays.done[i]),
+            )
+            for i in range(*arrays.probability.offsets[choice : choice + 2])
+        )
+
+    @property
+    def start(self) -> "Mapping[State, sympy.Rational] | None":
+        """The states that an episode may start in, with their probabilities."""
+        if self.initial is None:
+            return None
+        positions, row = self.initial
+        pairs = zip(self.labels.named(positions), row.rationals(), strict=True)
+        return MappingProxyType({state: numbers.to_sympy(p) for state, p in pairs if p})
+
+    @property
+    def reading_change(self) -> "sympy.Rational":
+        """The largest absolute change that reading made to any float; 0 if all input was exact."""
+        changes = [abs(self.discount - numbers.binary(self.given_gamma))]
+        changes += [abs(numbers.meant(x) - numbers.binary(x)) for x in self.arrays.reward.distinct[0]]
+        for rows in [self.arrays.probability, *(self.initial or ())[1:]]:
+            changes.append(abs(rows.rationals() - rows.given.map(numbers.binary)).max())
+        return numbers.to_sympy(max(changes))
+
+    # The model as Bellman's operators see it.
+
+    def bellman(self, *, exact: bool) -> Bellman:
+        return self._exact if exact else self._float
+
+    @cached_property
+    def _edges(self) -> tuple[Ints, Mask | slice, Mask]:
+        """Offsets and selector of the outcomes that can happen and go on, and the choices that can end."""
+        rows, done = self.arrays.probability, self.arrays.done
+        if rows.positive.all() and not done.any():
+            return rows.offsets, slice(None), np.zeros(len(rows.offsets) - 1, dtype=bool)
+        live = rows.positive & ~done
+        ends = np.logical_or.reduceat(rows.positive & done, rows.offsets[:-1])
+        return offsets_after(rows.offsets, live), live, ends
+
+    @cached_property
+    def _exact(self) -> Bellman:
+        indptr, live, ends = self._edges
+        weights, totals = self.arrays.probability.exact
+        P = RationalMatrix(indptr, self.arrays.successor[live], weights[live], totals, len(self.states))
+        return Bellman(EXACT, self.discount, self._expected_rewards(), P, self.labels.first_choice, ends)
+
+    @cached_property
+    def _float(self) -> Bellman:
+        indptr, live, ends = self._edges
+        p, reward = read_only(self.arrays.probability.floats[live]), self.arrays.reward
+        P = float_matrix(p, read_only(self.arrays.successor[live]), read_only(indptr), len(self.states))
+        if reward.index is not None:
+            reward = Column(reward.map(lambda x: numbers.to_float(numbers.meant(x)), float))
+        r = self.mean_by_choice(reward.entries)
+        return Bellman(FLOAT, numbers.to_float(self.discount), r, P, self.labels.first_choice, ends)
+
+    def mean_by_choice(self, x: Floats) -> Floats:
+        """Each choice's mean, in floats, of numbers that are laid out like the rewards."""
+        rows = self.arrays.probability
+        if len(x) == len(self.labels.action_of):
+            return x
+        with np.errstate(invalid="ignore", over="ignore"):
+            return np.add.reduceat(rows.floats * x, rows.offsets[:-1])
+
+    def _expected_rewards(self) -> Vector:
+        reward, rows = self.arrays.reward, self.arrays.probability
+        if len(reward) == len(self.labels.action_of):
+            return reward.map(numbers.meant)
+        table, index = reward.distinct
+        exact, starts = np.frompyfunc(numbers.meant, 1, 1)(table), rows.offsets[:-1]
+        r: Vector = exact[index[starts]]
+        varied = np.flatnonzero(np.minimum.reduceat(index, starts) != np.maximum.reduceat(index, starts))
+        if len(varied):
+            r[varied] = RationalMatrix(rows.offsets, index, *rows.exact, len(table))[varied] @ exact
+        return r
+
+    def by_outcome(self, x: Vector) -> Vector:
+        """Numbers that are laid out like the rewards, with an entry for each outcome."""
+        offsets = self.arrays.probability.offsets
+        return x if len(x) == offsets[-1] else x.repeat(lengths_of(offsets))
+
+    @cached_property
+    def outcome_rewards(self) -> Vector:
+        return read_only(self.by_outcome(self.arrays.reward.map(numbers.meant)))
+
+    @cached_property
+    def reward_rounding(self) -> Floats:
+        """For each choice, how far the rounding of floats may have moved its expected reward."""
+        return read_only(self.mean_by_choice(self.arrays.reward.map(numbers.rounding, float)))
+
+    # Equality by value.
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, MDP):
+            return NotImplemented
+        ours, theirs = self.arrays, other.arrays
+        return self is other or (
+            (self.discount, self.grid, self.start) == (other.discount, other.grid, other.start)
+            and self.labels.same(other.labels)
+            and np.array_equal(ours.probability.offsets, theirs.probability.offsets)
+            and np.array_equal(ours.successor, theirs.successor)
+            and np.array_equal(ours.done, theirs.done)
+            and np.array_equal(ours.probability.exact[0], theirs.probability.exact[0])
+            and np.array_equal(self.outcome_rewards, other.outcome_rewards)
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.discount, self.states[0], len(self.states), self.arrays.successor[:1000].tobytes()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        fields = {name: vars(self)[name] for name in self.__dataclass_fields__}  # not the caches
+        return object.__new__, (MDP,), fields
+
+    def __repr__(self) -> str:
+        pairs = np.count_nonzero(self.labels.action_of >= 0)
+        return f"<MDP: {len(self.states):,} states, {pairs:,} state-action pairs, gamma {numbers.brief(self.discount)}>"
+
+
+def _read_start(labels: Labels, start: object) -> tuple[Ints, Distributions]:
+    if isinstance(start, Mapping):
+        try:
+            positions = np.array([labels.position(state) for state in start], dtype=np.intp)
+        except UnknownLabelError as error:
+            raise ModelError(f"start: {error}") from None
+        start = list(start.values())
+    elif isinstance(start, (list, tuple, np.ndarray)) and getattr(start, "ndim", 1) == 1:
+        positions = np.arange(len(labels.states))
+        if len(start) != len(positions):
+            raise ModelError(
+                f"start has {len(start)} probabilities, but the model has {len(positions)} states"
+            )
+    else:
+        raise ModelError(
+            f"start must be {{state: probability}} or a list of probabilities, not {quote(start)}"
+        )
+    given = Column.of(start, lambda i: f"start, {labels.state_place(positions[i])}")
+    return read_only(positions), Distributions.of(np.array([0, len(given)]), given, lambda _: "start")

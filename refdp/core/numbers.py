@@ -1,0 +1,217 @@
+"""Single numbers in and out: exact input, the rule for reading a float, and conversions.
+
+Inside refdp an exact number is FLINT's `fmpq`, the element type of sympy's `QQ`. It compares
+unequal to every `Fraction`, so it never leaves the package.
+"""
+
+import math
+import numbers
+import re
+from collections.abc import Callable
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from fractions import Fraction
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
+
+import numpy as np
+from flint import fmpq, fmpz
+
+from refdp.core.errors import ModelError, quote
+
+if TYPE_CHECKING:
+    import sympy
+
+Number: TypeAlias = Union[int, float, str, Fraction, Decimal, "sympy.Rational", np.number[Any]]
+"""A number as a user may give it."""
+Float: TypeAlias = float | np.floating[Any]
+Given: TypeAlias = fmpq | Float
+"""A number that has been checked: exact, or a finite float that is still to be read."""
+
+MAX_EXPONENT = 10_000
+MAX_DIGITS = 10_000_000
+
+_TEXT = re.compile(
+    r"([+-]?)(?:(\d+)\s*/\s*(\d+)|(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+))?)",
+    re.ASCII,
+)
+
+
+def parse(text: str) -> fmpq:
+    """An integer, fraction or decimal, exactly.
+
+    >>> parse("1/3"), parse("-2.5e-1")
+    (1/3, -1/4)
+    """
+    if len(text) > MAX_DIGITS:
+        raise ModelError(f"{quote(text)} is longer than the limit of {MAX_DIGITS:,} digits")
+    match = _TEXT.fullmatch(text.strip())
+    if not match:
+        raise ModelError(f"{quote(text)} is not a finite number such as 3, 0.25 or 1/3")
+    sign, top, bottom, whole, decimals, exponent = match.groups("")
+    if bottom:
+        if not bottom.strip("0"):
+            raise ModelError(f"{quote(text)} divides by zero")
+        value = fmpq(fmpz(top), fmpz(bottom))
+    else:
+        power = fmpz(exponent.lstrip("+") or "0")
+        if abs(power) > MAX_EXPONENT:
+            raise ModelError(f"the exponent of {quote(text)} is past the limit of {MAX_EXPONENT:,}")
+        value = fmpz(whole + decimals) * fmpq(10) ** (int(power) - len(decimals))
+    return -value if sign == "-" else value
+
+
+def checked(x: object) -> Given:
+    """`x` as an exact number, or unchanged if it is a finite float."""
+    if isinstance(x, (float, np.float32, np.float16)):
+        if not math.isfinite(x):
+            raise ModelError(f"{x} is not a finite number")
+        return float(x) if isinstance(x, float) else x
+    if isinstance(x, (fmpq, fmpz)):
+        return fmpq(x)
+    if isinstance(x, (int, Fraction, numbers.Rational)) and not isinstance(x, bool):
+        return fmpq(int(x.numerator), int(x.denominator))
+    if isinstance(x, (str, Decimal)):
+        return parse(str(x))
+    raise ModelError(f"{quote(x)} is not a number: give an int, float, Fraction, Decimal, Rational or string")
+
+
+class Precision(NamedTuple):
+    """The limits of the reading rule: float64's, scaled to the bits of a float type."""
+
+    bits: int
+    height: int  # the largest |p| q of a reward or gamma
+    denominator: int  # the largest q of a probability
+    digits: int
+
+
+@cache
+def precision(kind: type) -> Precision:
+    bits = int(np.finfo(kind).nmant) + 1
+    return Precision(bits, 2 ** (40 * bits // 53), 2 ** (20 * bits // 53), 12 * bits // 53)
+
+
+def rounding(x: Given) -> float:
+    """How far a reward may be from what was meant: 4 units in the last place of a float."""
+    if isinstance(x, fmpq) or x == 0:
+        return 0.0
+    return 4 * math.ulp(x) * 2.0 ** (53 - precision(type(x)).bits)
+
+
+def binary(x: Given) -> fmpq:
+    """The very value of `x`, with no guess at what was meant."""
+    return x if isinstance(x, fmpq) else fmpq(*x.as_integer_ratio())
+
+
+def _simplest(x: Float, within: float, height: float, denominator: float) -> fmpq | None:
+    """The simplest p/q that is `within` of x, with 0 < |p| q <= height and q <= denominator.
+
+    A fraction so simple and so near is a convergent of x's continued fraction (Legendre).
+    """
+    top, bottom = abs(x).as_integer_ratio()
+    slack_top, slack_bottom = within.as_integer_ratio()
+    slack = slack_top * bottom
+    p, q, p_before, q_before = 1, 0, 0, 1
+    while bottom:
+        whole, rest = divmod(top, bottom)
+        p, q, p_before, q_before = whole * p + p_before, whole * q + q_before, p, q
+        if q > denominator or p * q > height:
+            break
+        if p and rest * slack_bottom <= slack * q:  # |x - p/q| is rest / (q * x's denominator)
+            return fmpq(p if x > 0 else -p, q)
+        top, bottom = bottom, rest
+    return None
+
+
+def _decimal_or_binary(x: Float) -> fmpq:
+    text = repr(x) if isinstance(x, float) else np.format_float_scientific(x)
+    digits = text.partition("e")[0].replace(".", "").strip("-0")
+    return parse(text) if len(digits) <= precision(type(x)).digits else binary(x)
+
+
+def meant(x: Given) -> fmpq:
+    """What the author of a reward meant.
+
+    >>> meant(0.99), meant(0.3 - 0.1), meant(np.float32(0.1)), meant(1e-20) == parse("1e-20")
+    (99/100, 1/5, 1/10, True)
+    """
+    if isinstance(x, fmpq):
+        return x
+    simplest = _simplest(x, rounding(x), precision(type(x)).height, math.inf)
+    return _decimal_or_binary(x) if simplest is None else simplest
+
+
+def meant_probability(x: Given) -> fmpq:
+    """What the author of a probability meant, should the whole row then sum to 1."""
+    if isinstance(x, fmpq):
+        return x
+    limits = precision(type(x))
+    simplest = _simplest(x, 2.0 ** (3 - limits.bits), math.inf, limits.denominator)
+    return _decimal_or_binary(x) if simplest is None else simplest
+
+
+def read_number(x: object, name: str) -> fmpq:
+    """One named argument, such as a tolerance, by the rule for rewards."""
+    try:
+        return meant(checked(x))
+    except ModelError as error:
+        raise ModelError(f"{name}: {error}") from None
+
+
+def read_gamma(x: object) -> fmpq:
+    gamma = read_number(x, "gamma")
+    if gamma == 1 and binary(given := checked(x)) < 1:
+        return binary(given)
+    if not 0 <= gamma <= 1:
+        raise ModelError(f"gamma is {brief(gamma)}, but must be from 0 to 1")
+    return gamma
+
+
+def to_float(x: fmpq | fmpz | int, denominator: fmpz | int = 1) -> float:
+    """The float nearest to x / denominator; an infinity past the range of floats."""
+    try:
+        return int(x.numerator) / int(x.denominator * denominator)
+    except OverflowError:
+        return math.inf if x > 0 else -math.inf
+
+
+@cache
+def _rational() -> "Callable[[int, int], sympy.Rational]":
+    import sympy  # slow to import, and many jobs never need it
+
+    build: Callable[[int, int], sympy.Rational] = sympy.Rational.from_coprime_ints
+    return build
+
+
+def to_sympy(x: fmpq | fmpz | int) -> "sympy.Rational":
+    return _rational()(int(x.numerator), int(x.denominator))
+
+
+def infinity(sign: int) -> "sympy.Rational":
+    """sympy's `oo` or `-oo`, typed like the finite values that it stands among."""
+    import sympy
+
+    value: Any = sympy.oo if sign > 0 else -sympy.oo
+    return value  # type: ignore[no-any-return]
+
+
+def decimal_text(x: fmpq, digits: int = 6) -> str:
+    """`x` rounded to significant digits, at any magnitude."""
+    if x == 0:
+        return "0"
+    shift = digits + 20 - int((x.p.bit_length() - x.q.bit_length()) * math.log10(2))
+    leading = Decimal(f"{(x * fmpq(10) ** shift).floor()}e{-shift}")
+    rounded = Context(prec=digits, Emax=MAX_EMAX, Emin=MIN_EMIN).normalize(leading)
+    return f"{rounded:f}" if -5 < rounded.adjusted() < digits else f"{rounded:e}"
+
+
+def brief(x: fmpq, digits: int = 9) -> str:
+    """`x` for a message: the fraction if it is short, else a decimal that says if it is rounded.
+
+    >>> brief(fmpq(14, 17)), brief(fmpq(1, 10**20)), brief(fmpq(10**20 + 1, 3 * 10**20))
+    ('14/17', '1e-20', 'about 0.333333333')
+    """
+    if x.height_bits() <= 16:
+        return str(x)
+    text = decimal_text(x, digits)
+    exact = x.height_bits() < MAX_EXPONENT and parse(text) == x
+    return text if exact else f"about {text}"

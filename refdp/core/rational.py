@@ -1,0 +1,166 @@
+"""Exact vectors and sparse matrices."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import lcm
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from flint import fmpq, fmpz
+
+from refdp.core.arrays import (
+    Floats,
+    Frozen,
+    Ints,
+    Vector,
+    gather,
+    lengths_of,
+    narrowed,
+    objects,
+    read_only,
+    row_sums,
+)
+from refdp.core.numbers import to_float
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+ZERO = fmpq(0)
+_PRODUCTS_AT_ONCE = 2**15  # a product can take kilobytes, so they are never all held together
+
+
+def zeros(length: int) -> Vector:
+    return np.full(length, ZERO, dtype=object)
+
+
+def signs(vector: Vector) -> Vector:
+    """-1, 0 or 1 for each exact number. Numerators compare far faster than fractions do."""
+    tops = objects(map(attrgetter("numerator"), vector))
+    return (tops > 0).view(np.int8) - (tops < 0).view(np.int8)
+
+
+def over_common_denominator(vector: Vector) -> tuple[Vector, int]:
+    """Python integers, and the least denominator that they stand over."""
+    bottoms = [int(x.denominator) for x in vector]
+    unit = lcm(*set(bottoms))
+    return objects(int(x.numerator) for x in vector) * (unit // objects(bottoms)), unit
+
+
+def to_floats(vector: Vector) -> Floats:
+    return np.fromiter(map(to_float, vector), dtype=np.float64, count=len(vector))
+
+
+@dataclass(frozen=True, eq=False)
+class RationalMatrix(Frozen):
+    """A sparse matrix laid out like SciPy's CSR, each row integer `weights` over that row's total.
+
+    A column may be repeated within a row; its entries add up.
+    """
+
+    indptr: Ints
+    indices: Ints
+    weights: Vector
+    totals: Vector
+    columns: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.totals), self.columns
+
+    def __getitem__(self, rows: Ints) -> "RationalMatrix":
+        indptr, at = gather(self.indptr, rows)
+        return RationalMatrix(indptr, self.indices[at], self.weights[at], self.totals[rows], self.columns)
+
+    def __matmul__(self, other: Any) -> Any:
+        if isinstance(other, RationalMatrix):
+            return self._compose(other)
+        product = self.weighted_sums(other)
+        split = self.totals != 1
+        product[split] *= self._shares
+        return product
+
+    @cached_property
+    def _shares(self) -> Vector:
+        distinct, index = np.unique(self.totals[self.totals != 1], return_inverse=True)
+        return objects(fmpq(1, total) for total in distinct.tolist())[index]
+
+    def weighted_sums(self, vector: Vector) -> Vector:
+        """The product with `vector`, before each row is divided by its total."""
+        rows = len(self.totals)
+        step = max(1, rows * _PRODUCTS_AT_ONCE // max(1, len(self.indices)))
+        sums = np.empty(rows, dtype=object)
+        for first in range(0, rows, step):
+            indptr = self.indptr[first : first + step + 1]
+            terms, weights = (
+                vector[self.indices[indptr[0] : indptr[-1]]],
+                self.weights[indptr[0] : indptr[-1]],
+            )
+            np.multiply(terms, weights, out=terms, where=weights != 1)
+            sums[first : first + step] = row_sums(terms, indptr - indptr[0])
+        return sums
+
+    def _compose(self, other: "RationalMatrix") -> "RationalMatrix":
+        """The matrix product. No row of `self` may be empty."""
+        rows = other[self.indices]
+        totals = rows.totals.astype(object)
+        common = np.lcm.reduceat(totals, self.indptr[:-1])
+        factors = self.weights * (common.repeat(lengths_of(self.indptr)) // totals)
+        totals = narrowed(common * self.totals)
+        weights = (rows.weights * factors.repeat(lengths_of(rows.indptr))).astype(totals.dtype)
+        return RationalMatrix(rows.indptr[self.indptr], rows.indices, weights, totals, other.columns)
+
+    def rounded(self) -> Floats:
+        """The entries in float64."""
+        return np.asarray(self.weights / self.totals.repeat(lengths_of(self.indptr)), dtype=np.float64)
+
+
+def float_matrix(data: Floats, indices: Ints, indptr: Ints, columns: int) -> "csr_array[np.float64]":
+    from scipy.sparse import csr_array  # slow to import, and small exact models never need it
+
+    return csr_array((data, indices, indptr), shape=(len(indptr) - 1, columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Extended(Frozen):
+    """Exact numbers that may be infinite: `scaled / denominator`, or `infinite` times infinity.
+
+    Values of a strongly connected model share one huge denominator. Keeping it apart spares a gcd
+    in every operation. `scaled` holds rationals, and is 0 wherever `infinite` is not.
+    """
+
+    scaled: Vector
+    infinite: Vector
+    denominator: fmpz = field(default_factory=lambda: fmpz(1))
+
+    @staticmethod
+    def finite(scaled: Vector, denominator: fmpz | int = 1) -> "Extended":
+        return Extended(scaled, np.zeros(len(scaled), dtype=np.int8), fmpz(denominator))
+
+    def __len__(self) -> int:
+        return len(self.scaled)
+
+    def __neg__(self) -> "Extended":
+        return Extended(-self.scaled, -self.infinite, self.denominator)
+
+    def take(self, positions: Ints) -> "Extended":
+        return Extended(self.scaled[positions], self.infinite[positions], self.denominator)
+
+    def at(self, position: int) -> fmpq:
+        """One finite number, in lowest terms."""
+        return fmpq(self.scaled[position]) / self.denominator
+
+    @cached_property
+    def numbers(self) -> Vector:
+        """The finite numbers, in lowest terms; 0 stands at each infinity."""
+        return read_only(self.scaled * fmpq(1, self.denominator))
+
+    @cached_property
+    def floats(self) -> Floats:
+        rounded = np.array([to_float(x, self.denominator) for x in self.scaled], dtype=np.float64)
+        return read_only(np.where(self.infinite == 0, rounded, np.copysign(np.inf, self.infinite)))
+
+    def text(self, position: int) -> str:
+        """One number as files hold it: '14/17', '+inf' or '-inf', at any number of digits."""
+        sign = self.infinite[position]
+        return "+inf" if sign > 0 else "-inf" if sign < 0 else str(self.at(position))

@@ -1,0 +1,263 @@
+"""Values and q-values by label: what refdp returns, and how it reads anyone else's."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from types import MappingProxyType
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+from flint import fmpq
+
+from refdp.core import numbers
+from refdp.core.arrays import Floats, Frozen, Mask, Vector, objects
+from refdp.core.errors import AnswerError, ModelError, quote
+from refdp.core.labels import NO_ACTION, Action, Labels, State, UnknownLabelError
+from refdp.core.rational import ZERO, Extended
+from refdp.core.shown import Shown
+
+T = TypeVar("T")
+
+ValuesLike: TypeAlias = Mapping[Any, Any] | Sequence[Any] | Vector
+"""Numbers by state, or by state and action: in a dict, or in the model's order."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ByState(Frozen, Shown, Mapping[State, T]):
+    """A read-only mapping whose keys are a model's states, in order."""
+
+    labels: Labels
+
+    def at(self, position: int) -> T:
+        raise NotImplementedError
+
+    def __getitem__(self, state: State) -> T:
+        return self.at(self.labels.position(state))
+
+    def __iter__(self) -> Iterator[State]:
+        return iter(self.labels.states)
+
+    def __len__(self) -> int:
+        return len(self.labels.states)
+
+    def _entry_text(self, position: int) -> str:
+        entry = self.at(position)
+        return repr(dict(entry) if isinstance(entry, Mapping) else entry)
+
+    def __repr__(self) -> str:
+        shown = [f"{state!r}: {self._entry_text(i)}" for i, state in enumerate(islice(self, 20))]
+        if len(self) > len(shown):
+            shown.append(f"... {len(self) - len(shown):,} more")
+        return f"{type(self).__name__}({{{', '.join(shown)}}})"
+
+
+def number_at(data: Floats | Extended, position: int) -> Any:
+    if not isinstance(data, Extended):
+        return data.item(position)
+    if sign := data.infinite.item(position):
+        return numbers.infinity(sign)
+    return numbers.to_sympy(data.at(position))
+
+
+def number_text(data: Floats | Extended, position: int) -> str:
+    """One number for a message: a long fraction is cut to a decimal that says so."""
+    if not isinstance(data, Extended):
+        return repr(data.item(position))
+    return data.text(position) if data.infinite[position] else numbers.brief(data.at(position))
+
+
+def _floats(data: Floats | Extended) -> Floats:
+    return data.floats if isinstance(data, Extended) else data
+
+
+def _stored(vector: Vector | Extended) -> Floats | Extended:
+    if isinstance(vector, Extended):
+        return vector
+    return Extended.finite(vector.copy()) if vector.dtype == object else vector.copy()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Values(ByState[T]):
+    """A number for each state: `sympy.Rational` (or `oo`, `-oo`) if exact, else `float`.
+
+    `numpy.asarray(values)` gives float64 in state order.
+    """
+
+    data: Floats | Extended
+
+    @staticmethod
+    def of(labels: Labels, v: Vector | Extended) -> "Values[Any]":
+        return Values(labels, _stored(v))
+
+    def at(self, position: int) -> T:
+        number: T = number_at(self.data, position)
+        return number
+
+    def _entry_text(self, position: int) -> str:
+        return number_text(self.data, position)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(_floats(self.data), dtype=dtype)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class QValues(ByState[Mapping[Action, T]], Generic[T]):
+    """A number for each action of each state, as q[s][a].
+
+    `numpy.asarray(q)` gives float64 of shape [S, A], with -inf where a state lacks an action.
+    """
+
+    data: Floats | Extended
+
+    @staticmethod
+    def of(labels: Labels, q: Vector | Extended) -> "QValues[Any]":
+        return QValues(labels, _stored(q))
+
+    def at(self, position: int) -> Mapping[Action, T]:
+        return MappingProxyType(
+            {a: number_at(self.data, c) for a, c in self.labels.choices(position).items()}
+        )
+
+    def _entry_text(self, position: int) -> str:
+        choices = self.labels.choices(position).items()
+        return "{" + ", ".join(f"{a!r}: {number_text(self.data, c)}" for a, c in choices) + "}"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.asarray(as_matrix(self.labels, _floats(self.data), -np.inf), dtype=dtype)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ActionSets(ByState[frozenset[Action]]):
+    """A set of actions for each state."""
+
+    choices: Mask
+
+    def in_order(self, position: int) -> list[Action]:
+        return [a for a, c in self.labels.choices(position).items() if self.choices[c]]
+
+    def at(self, position: int) -> frozenset[Action]:
+        return frozenset(self.in_order(position))
+
+    def _entry_text(self, position: int) -> str:
+        return "{" + ", ".join(map(repr, self.in_order(position))) + "}"
+
+
+def as_matrix(labels: Labels, by_choice: Floats, absent: float) -> Floats:
+    matrix = np.full((len(labels.states), len(labels.actions)), absent, dtype=np.float64)
+    real = labels.action_of != NO_ACTION
+    matrix[labels.state_of[real], labels.action_of[real]] = by_choice[real]
+    return matrix
+
+
+# Reading.
+
+
+def listed(thing: object) -> Sequence[Any] | Vector | None:
+    """`thing` as something to index by position, if it is a list, a tuple or an array of any library."""
+    if isinstance(thing, (str, bytes, Mapping)):
+        return None
+    if isinstance(thing, Sequence):
+        return thing
+    return array if hasattr(thing, "__array__") and (array := np.asarray(thing)).ndim else None
+
+
+def in_state_order(labels: Labels, thing: object, what: str, terminal: object) -> Sequence[Any] | Vector:
+    """An entry for each state, from a dict or a sequence. A dict may leave out terminal states."""
+    if isinstance(thing, Mapping):
+        try:
+            entries = {labels.position(state): entry for state, entry in thing.items()}
+        except UnknownLabelError as error:
+            raise AnswerError(f"{what}: {error}") from None
+        for i, state in enumerate(labels.states):
+            if i not in entries:
+                if hasattr(thing, "__missing__"):  # a defaultdict, asked through a copy that may grow
+                    entries[i] = thing.copy()[state]  # type: ignore[attr-defined]
+                elif labels.choices(i):
+                    raise AnswerError(f"{what}: there is no entry for state {quote(state)}")
+        return [entries.get(i, terminal) for i in range(len(labels.states))]
+    sequence = listed(thing)
+    if sequence is None:
+        raise AnswerError(f"{what} must be a list, an array or a dict by state, not {quote(thing)}")
+    if len(sequence) != len(labels.states):
+        raise AnswerError(f"{what}: there are {len(sequence)} entries for {len(labels.states)} states")
+    return sequence
+
+
+def by_action(labels: Labels, position: int, row: object, what: str) -> tuple[dict[int, Any], list[Any]]:
+    """One state's entries by choice, and those that a full matrix row has for actions the state lacks.
+
+    `row` is a dict by action, a row of an [S, A] matrix, or a list with an entry for each own action.
+    """
+    choices, place = labels.choices(position), f"{what}, {labels.state_place(position)}"
+    if isinstance(row, Mapping):
+        if unknown := [action for action in row if action not in choices and action not in labels.actions]:
+            raise AnswerError(f"{place}: there is no action {quote(unknown[0])}")
+        pairs = list(row.items())
+    elif (sequence := listed(row)) is None:
+        raise AnswerError(f"{place}: expected an entry for each action, not {quote(row)}")
+    elif len(sequence) in (len(labels.actions), len(choices)):
+        pairs = list(
+            zip(labels.actions if len(sequence) == len(labels.actions) else choices, sequence, strict=True)
+        )
+    else:
+        raise AnswerError(f"{place}: there are {len(sequence)} entries for {len(choices)} actions")
+    return {choices[a]: x for a, x in pairs if a in choices}, [x for a, x in pairs if a not in choices]
+
+
+_INFINITIES = {"inf": 1, "infinity": 1, "oo": 1, "-inf": -1, "-infinity": -1, "-oo": -1}
+
+
+def read_extended(entries: Sequence[Any] | Vector, place: Callable[[int], str]) -> Extended:
+    """Numbers that may be infinite. A float here is a result, so it stands for its very value."""
+    finite: list[fmpq] = []
+    infinite = np.zeros(len(entries), dtype=np.int8)
+    for i, x in enumerate(entries):
+        try:
+            finite.append(numbers.binary(numbers.checked(x[()] if isinstance(x, np.ndarray) else x)))
+        except ModelError as error:
+            infinite[i] = _INFINITIES.get(str(x).strip().lower().removeprefix("+"), 0)
+            if not infinite[i]:
+                raise AnswerError(f"{place(i)}: {error}") from None
+            finite.append(ZERO)
+    return Extended(objects(finite), infinite)
+
+
+def _read(entries: Sequence[Any] | Vector, place: Callable[[int], str], exact: bool) -> Floats | Extended:
+    if not exact and isinstance(entries, np.ndarray) and entries.ndim == 1 and entries.dtype.kind in "fiu":
+        if not math.isnan((floats := entries.astype(np.float64)).max()):
+            return floats
+    numbers_read = read_extended(entries, place)
+    return numbers_read if exact else numbers_read.floats
+
+
+def read_values(labels: Labels, values: object, *, exact: bool) -> Floats | Extended:
+    """Values in any form, as `Extended` if `exact`, else as floats. NaN is refused."""
+    if isinstance(values, Values) and values.labels is labels:
+        if exact and isinstance(values.data, Extended):
+            return values.data
+        values = _floats(values.data)
+    entries = in_state_order(labels, values, "values", 0)
+    return _read(entries, lambda i: f"values, {labels.state_place(i)}", exact)
+
+
+def read_q(labels: Labels, q: object, *, exact: bool) -> Floats | Extended:
+    """Q-values in any form, by choice. Entries for actions that a state lacks are passed over."""
+    if isinstance(q, QValues) and q.labels is labels and isinstance(q.data, Extended):
+        return q.data if exact else q.data.floats
+    entries: list[Any] = [0] * len(labels.action_of)
+    for position, row in enumerate(in_state_order(labels, q, "q-values", {})):
+        if choices := labels.choices(position):
+            given, _ = by_action(labels, position, row, "q-values")
+            for choice in choices.values():
+                if choice not in given:
+                    raise AnswerError(f"q-values: there is no entry for {labels.place(choice)}")
+                entries[choice] = given[choice]
+    return _read(entries, lambda c: f"q-values, {labels.place(c)}", exact)
+
+
+def finite_vector(data: Floats | Extended, what: str = "values") -> Vector:
+    """What `read_values` or `read_q` returned, as a vector for Bellman's operators."""
+    if data.infinite.any() if isinstance(data, Extended) else np.isinf(data).any():
+        raise AnswerError(f"{what} must be finite here")
+    return data.numbers if isinstance(data, Extended) else data

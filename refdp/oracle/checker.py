@@ -1,0 +1,149 @@
+"""The checker: the only code that has to be right for an answer of `solve` to be right.
+
+It imports no search. It trusts the model's arrays, one Bellman backup, and the reachability and
+end components of `refdp.core.graph`. Every comparison is exact. Each function says why its
+conditions are enough.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from refdp.core.arrays import Ints, Mask, Vector
+from refdp.core.bellman import Bellman
+from refdp.core.errors import CertificateError
+from refdp.core.labels import Labels
+from refdp.core.rational import Extended, signs, zeros
+
+
+class Claim(NamedTuple):
+    """That `policy` (each state's choice) attains `v`, and that no policy earns more in `model`."""
+
+    model: Bellman
+    labels: Labels
+    v: Extended
+    policy: Ints
+    witnesses: tuple[Extended, ...] = ()
+
+    def no_choice(self, choices: Mask, fault: str) -> None:
+        _refuse(choices, self.labels.place, fault)
+
+    def no_state(self, states: Mask, fault: str) -> None:
+        _refuse(states, self.labels.state_place, fault)
+
+
+def _refuse(faulty: Mask, place: Callable[[int], str], fault: str) -> None:
+    if faulty.any():
+        raise CertificateError(f"{place(int(faulty.argmax()))}: {fault}")
+
+
+def advantage_signs(model: Bellman, v: Extended, choices: Mask | None = None) -> Vector:
+    """The sign of r + gamma P v - v for each choice, or just for `choices` and 0 for the rest.
+
+    Both sides are multiplied by v's denominator, which is positive.
+    """
+    at = np.arange(len(model.r)) if choices is None else np.flatnonzero(choices)
+    rows = model if choices is None else model.under(at)
+    scaled = rows.r if v.denominator == 1 else rows.r * v.denominator
+    result = np.zeros(len(model.r), dtype=np.int8)
+    result[at] = signs(rows.with_rewards(scaled).q(v.scaled) - v.scaled[model.graph.state_of[at]])
+    return result
+
+
+def check_bellman(claim: Claim) -> Mask:
+    """Where v is finite, v = T v = T_pi v. Returns the choices with q = v, infinite ones included."""
+    graph, infinite = claim.model.graph, claim.v.infinite
+    own, chosen = infinite[graph.state_of], graph.choices(claim.policy)
+    up, down = graph.leading_to(infinite > 0), graph.leading_to(infinite < 0)
+    claim.no_choice(up & down, "it may lead to both infinities, so its value is undefined")
+    q = up.astype(np.int8) - down
+    sign = np.where((q == 0) & (own == 0), advantage_signs(claim.model, claim.v), np.sign(q - own))
+    claim.no_choice((sign > 0) & (own >= 0), "this action does better than the claimed value")
+    claim.no_choice(chosen & (sign < 0), "the policy's action does worse than the claimed value")
+    tight: Mask = sign == 0
+    return tight
+
+
+def check_discounted(claim: Claim) -> Mask:
+    """Below gamma 1, T and T_pi are contractions: their only fixed points are v* and v_pi."""
+    claim.no_state(claim.v.infinite != 0, "a discounted value cannot be infinite")
+    return check_bellman(claim)
+
+
+def check_proper(claim: Claim) -> Mask:
+    """The best among policies that end.
+
+    Such a policy earns lim T_mu^n v <= v, with equality for the claimed one. It never risks a state
+    from which no policy is sure to end.
+    """
+    graph, infinite = claim.model.graph, claim.v.infinite
+    claim.no_state(infinite > 0, "a policy that ends cannot have this infinite value")
+    _check_no_escape(claim)
+    tight = check_bellman(claim)
+    endless = graph.end_components(graph.choices(claim.policy))
+    claim.no_choice(endless & (infinite == 0)[graph.state_of], "the policy never ends from here")
+    return tight
+
+
+def check_total(claim: Claim) -> Mask:
+    """The limit of the discounted v* as gamma rises to 1. Bellman's equation alone does not fix it."""
+    model, v = claim.model, claim.v
+    graph, chosen = model.graph, model.graph.choices(claim.policy)
+    w, h = claim.witnesses or (Extended.finite(zeros(len(v))),) * 2
+    own = v.infinite[graph.state_of]
+    tight = check_bellman(claim)
+
+    # The policy attains a finite v: its first n rewards add up to v - P^n v, and P^n v goes to 0
+    # because the policy ends, or settles where rewards and values are all 0.
+    endless = graph.end_components(chosen)
+    settled = endless & (own == 0)
+    claim.no_choice(_where(settled, lambda c: model.r[c] != 0), "the policy never ends here, and is not free")
+    claim.no_state(
+        _where(graph.states_with(settled), lambda s: v.scaled[s] != 0),
+        "the policy stays here for ever and earns 0, not the claimed value",
+    )
+
+    # No policy does better. As q <= v, its discounted value tends to at most v minus the long-run
+    # average of v along its path, and to -oo if it keeps taking a choice with q < v. So only the end
+    # components of tight choices matter. There v + w >= P w, so that average is at least 0.
+    cycles = graph.end_components(tight & (own == 0))
+    if cycles.any():
+        rebate = zeros(len(cycles))
+        rebate[cycles] = -v.take(graph.state_of[cycles]).numbers
+        claim.no_choice(
+            advantage_signs(model.with_rewards(rebate), w, cycles) > 0,
+            "the witness w does not rule out that never ending does better than the claimed value",
+        )
+
+    # Infinities. Around a cycle the potential h cancels, so the average reward is the average of
+    # r + P h - h. No choice leads to both infinities, so neither kind of cycle can offset the other.
+    if (v.infinite > 0).any():
+        climbing = endless & (own > 0)
+        rise = advantage_signs(model, h, climbing)
+        claim.no_choice(rise < 0, "the potential h does not show that the policy's cycle gains")
+        gains = graph.reaching(graph.states_with(rise > 0), chosen).states
+        claim.no_state((v.infinite > 0) & ~gains, "the policy reaches no cycle that is shown to gain")
+    if (v.infinite < 0).any():
+        _check_no_escape(claim)
+        traps = graph.end_components(own < 0)
+        claim.no_choice(
+            traps & (advantage_signs(model, h, traps) >= 0),
+            "the potential h does not show that every cycle through here loses",
+        )
+    return tight
+
+
+def _check_no_escape(claim: Claim) -> None:
+    """From the states at -oo, every policy risks staying among them for ever."""
+    graph, doomed = claim.model.graph, claim.v.infinite < 0
+    if doomed.any():
+        escapes = graph.surely_reaching(~doomed, graph.every_choice()).states
+        claim.no_state(doomed & escapes, "some policy is sure to escape the claimed infinity")
+
+
+def _where(among: Mask, test: Callable[[Mask], Mask]) -> Mask:
+    """`test`, which is slow on exact numbers, applied only `among` the entries that matter."""
+    result = among.copy()
+    result[among] = test(among)
+    return result
