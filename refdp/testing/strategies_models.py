@@ -1,0 +1,292 @@
+"""Random models for Hypothesis. Each is built to order, never filtered, and shrinks to a small one.
+
+Every draw is laid out so that its least value gives the plainest model: one outcome, reward 0, not done.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
+
+from hypothesis import strategies as st
+from hypothesis.errors import InvalidArgument
+
+from refdp.core import numbers
+from refdp.core.errors import RefdpError, quote, quote_all
+from refdp.core.mdp import MDP
+from refdp.core.numbers import Number
+
+T = TypeVar("T")
+Drawn: TypeAlias = T | st.SearchStrategy[T]
+"""A value, or a strategy to draw one from."""
+
+Sign: TypeAlias = Literal["any", "nonnegative", "nonpositive", "positive", "negative"]
+Ends: TypeAlias = Literal["any", "always", "possibly", "never"]
+Structure: TypeAlias = Literal["sparse", "deterministic", "dense", "periodic", "multichain"]
+
+
+class StrategyError(RefdpError, InvalidArgument):
+    """An argument of a strategy is not valid."""
+
+
+def drawn(draw: st.DrawFn, argument: Drawn[T]) -> T:
+    return draw(argument) if isinstance(argument, st.SearchStrategy) else argument
+
+
+def _fractions(text: str) -> st.SearchStrategy[Fraction]:
+    return st.sampled_from([Fraction(word) for word in text.split()])
+
+
+DISCOUNTS = _fractions("1/2 9/10 0 1/2 9/10 2/3 1/10 3/4 99/100 999/1000")
+GAMMAS = _fractions("1/2 9/10 0 1 1 1 9/10 2/3 1/10 3/4 99/100 999/1000")
+NUMBERS = _fractions("0 1 -1 2 -2 0 1 -1 3 -3 5 10 -10 1/2 -1/2 1/3 100")
+_COUNTS = {
+    "states": st.sampled_from([1, 2, 2, 3, 3, 3, 4, 4, 5, 6]),
+    "actions": st.sampled_from([1, 2, 2, 2, 3, 3]),
+}
+_STRUCTURES = st.sampled_from(("sparse", "sparse", *get_args(Structure)[1:]))
+_WEIGHTS = st.sampled_from([1, 1, 1, 1, 2, 2, 3, 4, 9, 99, 0])
+_GAPS = _fractions("0 0 1 2 1/1000 1/1000000000")
+_TWINS = st.sampled_from([None] * 12 + [Fraction(0), Fraction(0), Fraction(1, 1000), Fraction(1, 10**9)])
+_SELDOM = st.sampled_from([False] * 5 + [True])
+_BOOLEANS = st.booleans()
+
+
+@dataclass
+class _Outcome:
+    weight: int
+    next: int
+    reward: Fraction
+    done: bool
+
+
+_Action: TypeAlias = list[_Outcome]
+
+
+def mdps(
+    *,
+    states: Drawn[int] = _COUNTS["states"],
+    actions: Drawn[int] = _COUNTS["actions"],
+    gamma: Drawn[Number] = GAMMAS,
+    rewards: Drawn[Number] | None = None,
+    sign: Drawn[Sign] = "any",
+    ends: Drawn[Ends] = "any",
+    structure: Drawn[Structure] = _STRUCTURES,
+    ragged: Drawn[bool] = _BOOLEANS,
+    terminal: Drawn[bool] = True,
+    finite: Drawn[bool] = True,
+) -> st.SearchStrategy[MDP]:
+    """Small exact models, with states and actions numbered from 0. Any argument may be a strategy.
+
+    They aim at ties and near ties, gamma 0, near 1 and 1, repeated outcomes, outcomes of probability
+    0, and outcomes that are done on the way into a live state.
+
+    - `states`, `actions`: how many; by default 1 to 6 and 1 to 3.
+    - `ragged`: if false every state has that many actions, and if true at most that many.
+    - `terminal`: whether some states may be terminal. In a ragged model they have no actions, and in
+      another they are Gymnasium's: each action stays put, pays 0 and is done.
+    - `rewards`: drawn anew for each outcome. `sign` gives all that live states pay one sign.
+    - `ends`: "always" if every policy must end with probability 1, "possibly" if some policy must,
+      and "never" for no `done` and no terminal state.
+    - `structure`: "sparse", "deterministic", "dense", "periodic" or "multichain".
+    - `finite`: at gamma 1, keep v* finite and every policy's value defined, by turning rewards on
+      cycles into costs or into 0. If false, values may be infinite or undefined.
+    """
+    arguments = locals()
+    for name, argument in arguments.items():
+        if not isinstance(argument, st.SearchStrategy) and (name, argument is None) != ("rewards", True):
+            _READERS[name](name, argument)
+    return _mdps(arguments)
+
+
+def _count(name: str, x: Any) -> int:
+    if isinstance(x, bool) or not hasattr(x, "__index__") or x < 1:
+        raise StrategyError(f"{name}={quote(x)} must be an integer of at least 1, or a strategy for one")
+    return int(x)
+
+
+def _one_of(options: Sequence[object]) -> Callable[[str, Any], Any]:
+    def read(name: str, x: Any) -> Any:
+        if x not in options:
+            raise StrategyError(
+                f"{name}={quote(x)} must be one of {quote_all(options)}, or a strategy for one"
+            )
+        return x
+
+    return read
+
+
+def fraction(name: str, x: Any) -> Fraction:
+    if type(x) is Fraction and name != "gamma":
+        return x
+    try:
+        exact = numbers.read_gamma(x) if name == "gamma" else numbers.read_number(x, name)
+    except RefdpError as error:
+        raise StrategyError(str(error)) from None
+    return Fraction(int(exact.p), int(exact.q))
+
+
+flag = _one_of((False, True))
+_READERS: dict[str, Callable[[str, Any], Any]] = {
+    "states": _count,
+    "actions": _count,
+    "gamma": fraction,
+    "rewards": fraction,
+    "sign": _one_of(get_args(Sign)),
+    "ends": _one_of(get_args(Ends)),
+    "structure": _one_of(get_args(Structure)),
+    "ragged": flag,
+    "terminal": flag,
+    "finite": flag,
+}
+
+
+@dataclass
+class _Order:
+    """The arguments of `mdps`, drawn and checked."""
+
+    states: int
+    actions: int
+    gamma: Fraction
+    rewards: Drawn[Number] | None
+    sign: Sign
+    ends: Ends
+    structure: Structure
+    ragged: bool
+    terminal: bool
+    finite: bool
+
+    def signed(self, reward: Fraction) -> Fraction:
+        if self.sign == "any":
+            return reward
+        size = abs(reward) or Fraction(self.sign in ("positive", "negative"))
+        return size if self.sign in ("positive", "nonnegative") else -size
+
+    def successors(self, state: int) -> range:
+        n = self.states
+        if self.structure == "periodic":
+            period = 3 if n % 3 == 0 else min(n, 2)
+            return range((state + 1) % period, n, period)
+        if self.structure == "multichain" and (state < 2 or state < n - 1):  # the last may enter either chain
+            return range(state % 2, n, 2)
+        return range(n)
+
+
+@st.composite
+def _mdps(draw: st.DrawFn, arguments: dict[str, Any]) -> MDP:
+    read = {k: _READERS[k](k, drawn(draw, x)) for k, x in arguments.items() if k != "rewards"}
+    order = _Order(**read, rewards=arguments["rewards"])
+    tame = order.finite and order.gamma == 1
+    if tame:
+        order.ends = _ends_for_finite_values(draw, order)
+    planted = order.rewards is None and order.sign == "any" and draw(_SELDOM)
+    table = [_state(draw, order, state) for state in range(order.states)]
+    if planted:
+        _plant_ties(draw, table, order.gamma)
+    mdp = _model(table, order)
+    return _model(table, order) if tame and _tame_cycles(table, order, mdp) else mdp
+
+
+def _ends_for_finite_values(draw: st.DrawFn, order: _Order) -> Ends:
+    if order.sign in ("positive", "negative"):
+        if order.ends == "never":
+            raise StrategyError(f"at gamma 1, sign={order.sign!r} and ends='never' need finite=False")
+        if order.sign == "positive":
+            return "always"
+        return "possibly" if order.ends == "any" else order.ends
+    return draw(_FINITE_ENDS) if order.ends == "any" else order.ends
+
+
+_FINITE_ENDS: st.SearchStrategy[Ends] = st.sampled_from(["any", "possibly", "possibly", "always"])
+
+
+@cache
+def below(count: int) -> st.SearchStrategy[int]:
+    return st.integers(0, count - 1)
+
+
+@cache
+def _outcomes(states: int, least: int, most: int) -> st.SearchStrategy[list[tuple[int, int, Fraction, bool]]]:
+    # The range of successors does not narrow as states go, so shrinking keeps the other draws valid.
+    return st.lists(
+        st.tuples(_WEIGHTS, below(max(states, 6)), NUMBERS, _SELDOM), min_size=least, max_size=most
+    )
+
+
+def _state(draw: st.DrawFn, order: _Order, state: int) -> list[_Action]:
+    """One state's actions; none if it is terminal."""
+    if draw(_SELDOM) and order.terminal and order.ends != "never" and state > 0:
+        return []
+    count = order.actions - (draw(below(order.actions)) if order.ragged else 0)
+    actions: list[_Action] = []
+    for _ in range(count):
+        nudge = draw(_TWINS)
+        if actions and nudge is not None:  # a twin of the action before it: a tie, or nearly one
+            nudge = nudge if order.rewards is None else Fraction(0)
+            twin = [_Outcome(o.weight, o.next, order.signed(o.reward + nudge), o.done) for o in actions[-1]]
+            actions.append(twin)
+        else:
+            actions.append(_action(draw, order, state))
+    if order.ends in ("always", "possibly"):
+        for action in actions if order.ends == "always" else [actions[draw(below(count))]]:
+            _open_way_out(action, state)
+    return actions
+
+
+def _action(draw: st.DrawFn, order: _Order, state: int) -> _Action:
+    successors, dense = order.successors(state), order.structure == "dense"
+    sizes = (order.states, order.states) if dense else (1, 1 if order.structure == "deterministic" else 3)
+    action = []
+    for i, (weight, index, reward, done) in enumerate(draw(_outcomes(order.states, *sizes))):
+        if order.rewards is not None:
+            reward = fraction("rewards", drawn(draw, order.rewards))
+        action.append(
+            _Outcome(
+                weight or int(dense or i == 0),
+                successors[i if dense else index % len(successors)],
+                order.signed(reward),
+                done and order.ends != "never",
+            )
+        )
+    return action
+
+
+def _open_way_out(action: _Action, state: int) -> None:
+    """Let the action end or move to an earlier state. By induction, such actions are sure to end."""
+    if not any(o.weight and (o.done or o.next < state) for o in action):
+        action[0].done = True
+
+
+def _plant_ties(draw: st.DrawFn, table: list[list[_Action]], gamma: Fraction) -> None:
+    """Draw v* first, then rewards that leave each action level with it or a chosen gap behind."""
+    v = [draw(NUMBERS) if actions else Fraction(0) for actions in table]
+    for state, actions in enumerate(table):
+        gaps = [draw(_GAPS) for _ in actions]
+        for action, gap in zip(actions, gaps, strict=True):
+            for o in action:
+                o.reward = v[state] - (0 if o.done else gamma * v[o.next]) - (gap - min(gaps))
+
+
+def _tame_cycles(table: list[list[_Action]], order: _Order, mdp: MDP) -> bool:
+    """Leave no cycle that gains, nor one that loses with no way out. True if that took a change."""
+    if order.ends == "always":
+        return False
+    graph, changed = mdp.bellman(exact=True).graph, False
+    costs = order.ends == "possibly" and order.sign != "nonnegative"
+    for choice in graph.end_components(graph.every_choice()).nonzero()[0]:
+        state = graph.state_of[choice]
+        for o in table[state][choice - graph.first_choice[state]]:
+            tamed = -abs(o.reward) if costs else Fraction(0)
+            changed, o.reward = changed or tamed != o.reward, tamed
+    return changed
+
+
+def _model(table: list[list[_Action]], order: _Order) -> MDP:
+    def row(action: _Action) -> list[tuple[Fraction, int, Fraction, bool]]:
+        total = sum(o.weight for o in action)
+        return [(Fraction(o.weight, total), o.next, o.reward, o.done) for o in action]
+
+    resting = 0 if order.ragged else order.actions
+    rows = [list(map(row, actions)) or [[(1, s, 0, True)]] * resting for s, actions in enumerate(table)]
+    return MDP(rows, order.gamma)
