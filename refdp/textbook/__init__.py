@@ -1,1 +1,42 @@
-"""textbook"""
+"""Dynamic programming as the books give it: Sutton and Barto's chapter 4, Morales's chapter 3.
+
+Read `algorithms` beside the book. `steps` offers each algorithm by label as an iterator, `stopping`
+has the books' ways to stop one, and `wrappers` runs each to a proved bound on its error.
+"""
+
+from refdp.textbook.steps import (
+    Step,
+    asynchronous_steps,
+    generalised_policy_iteration_steps,
+    modified_policy_iteration_steps,
+    policy_evaluation_steps,
+    policy_iteration_steps,
+    q_iteration_steps,
+    value_iteration_steps,
+)
+from refdp.textbook.stopping import after, theta_rule
+from refdp.textbook.wrappers import (
+    Result,
+    policy_evaluation,
+    policy_improvement,
+    policy_iteration,
+    value_iteration,
+)
+
+__all__ = [
+    "Result",
+    "Step",
+    "after",
+    "asynchronous_steps",
+    "generalised_policy_iteration_steps",
+    "modified_policy_iteration_steps",
+    "policy_evaluation",
+    "policy_evaluation_steps",
+    "policy_improvement",
+    "policy_iteration",
+    "policy_iteration_steps",
+    "q_iteration_steps",
+    "theta_rule",
+    "value_iteration",
+    "value_iteration_steps",
+]

@@ -1,0 +1,67 @@
+"""Reading schedules, moves and counts."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import cycle
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from flint import fmpq
+
+from refdp.core import numbers
+from refdp.core.arrays import Vector
+from refdp.core.bellman import Bellman
+from refdp.core.errors import ModelError, quote
+from refdp.core.labels import Labels, State
+from refdp.core.values import Values
+from refdp.textbook.algorithms import Move
+
+Schedule: TypeAlias = str | Iterable[State] | Callable[[Values[Any]], State]
+Interleaving: TypeAlias = str | tuple[str, State]
+
+
+def read_positive(x: object, name: str) -> fmpq:
+    if (number := numbers.read_number(x, name)) <= 0:
+        raise ModelError(f"{name} must be above 0, not {numbers.brief(number)}")
+    return number
+
+
+def read_count(x: object, name: str, least: int) -> int:
+    if isinstance(x, bool) or not isinstance(x, Integral) or int(x) < least:
+        raise ModelError(f"{name} must be a whole number, {least} or more, not {quote(x)}")
+    return int(x)
+
+
+def chooser(schedule: Schedule, labels: Labels, model: Bellman, seed: int) -> Callable[[Vector], int | None]:
+    """A schedule as a function from the values to the position of the next state."""
+    n = len(labels.states)
+    if callable(schedule):
+        return lambda v: labels.position(schedule(Values.of(labels, v)))
+    if not isinstance(schedule, str) and isinstance(schedule, Iterable):
+        positions: Iterator[int] = map(labels.position, schedule)
+    elif schedule == "in order":
+        positions = cycle(range(n))
+    elif schedule == "random":
+        random = np.random.default_rng(read_count(seed, "seed", 0))
+        return lambda v: int(random.integers(n))
+    elif schedule in ("prioritised", "prioritized"):
+        return lambda v: int(abs(model.optimality(v) - v).argmax())
+    else:
+        raise ModelError(
+            "the schedule must be 'in order', 'random', 'prioritised', an iterable of states or a function, "
+            f"not {quote(schedule)}"
+        )
+    return lambda v: next(positions, None)
+
+
+def read_moves(moves: Iterable[Interleaving], labels: Labels) -> Iterator[Move]:
+    for move in moves:
+        match move:
+            case "evaluate" | "solve" | "improve":
+                yield move, None
+            case ("evaluate" | "solve" | "improve" as kind, state):
+                yield kind, labels.position(state)
+            case _:
+                raise ModelError(
+                    f"a move is 'evaluate', 'solve' or 'improve', alone or paired with a state, not {quote(move)}"
+                )
