@@ -24,12 +24,13 @@ def read_only(array: _Array) -> _Array:
 
 
 class Frozen:
-    """A base for frozen dataclasses that own their arrays, which become read-only."""
+    """A base for frozen dataclasses that own their arrays, alone or in pairs. They become read-only."""
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                read_only(value)
+            for part in value if type(value) is tuple and len(value) == 2 else (value,):
+                if isinstance(part, np.ndarray):
+                    read_only(part)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -4,7 +4,7 @@ A column of float64 is read exactly only when something exact is asked of it, so
 of transitions never become Python objects.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -36,7 +36,7 @@ class Column(Frozen):
     @staticmethod
     def of(items: Iterable[Any], place: Place) -> "Column":
         """Check numbers of any kind, keeping one object for each distinct one."""
-        seen: dict[Hashable, int] = {}
+        seen: dict[object, int] = {}
         entries: list[Given] = []
         index: list[int] = []
         for x in items:

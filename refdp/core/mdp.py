@@ -11,15 +11,26 @@ from flint import fmpq
 
 from refdp.core import numbers
 from refdp.core.arithmetic import EXACT, FLOAT
-from refdp.core.arrays import Floats, Frozen, Ints, Mask, Vector, lengths_of, offsets_after, read_only
+from refdp.core.arrays import (
+    Floats,
+    Frozen,
+    Ints,
+    Mask,
+    Vector,
+    lengths_of,
+    objects,
+    offsets_after,
+    read_only,
+)
 from refdp.core.bellman import Bellman
 from refdp.core.columns import Column, Distributions
 from refdp.core.errors import ModelError, quote
 from refdp.core.labels import Action, Labels, State, UnknownLabelError
 from refdp.core.numbers import Given, Number
-from refdp.core.rational import RationalMatrix, float_matrix
+from refdp.core.rational import Extended, RationalMatrix, float_matrix, zeros
 from refdp.core.shown import Shown
 from refdp.core.table import Outcomes, Table, read_table
+from refdp.core.values import read_extended
 
 if TYPE_CHECKING:
     import sympy
@@ -152,6 +163,18 @@ class MDP(Frozen, Shown):
         pairs = zip(self.labels.named(positions), row.rationals(), strict=True)
         return MappingProxyType({state: numbers.to_sympy(p) for state, p in pairs if p})
 
+    def mean_at_start(self, v: Floats | Extended) -> Extended | None:
+        """The exact mean over the start distribution; None if there is none, or it meets both infinities."""
+        if self.initial is None:
+            return None
+        positions, row = self.initial
+        at = positions[row.positive]
+        x = v.take(at) if isinstance(v, Extended) else read_extended(v[at], str)
+        infinite = np.unique(x.infinite[x.infinite != 0])
+        if len(infinite):
+            return Extended(zeros(1), infinite) if len(infinite) == 1 else None
+        return Extended.finite((x.scaled * row.rationals()[row.positive]).sum(keepdims=True), x.denominator)
+
     @property
     def reading_change(self) -> "sympy.Rational":
         """The largest absolute change that reading made to any float; 0 if all input was exact."""
@@ -166,7 +189,6 @@ class MDP(Frozen, Shown):
     def bellman(self, *, exact: bool) -> Bellman:
         return self._exact if exact else self._float
 
-    @cached_property
     def _edges(self) -> tuple[Ints, Mask | slice, Mask]:
         """Offsets and selector of the outcomes that can happen and go on, and the choices that can end."""
         rows, done = self.arrays.probability, self.arrays.done
@@ -178,14 +200,14 @@ class MDP(Frozen, Shown):
 
     @cached_property
     def _exact(self) -> Bellman:
-        indptr, live, ends = self._edges
+        indptr, live, ends = self._edges()
         weights, totals = self.arrays.probability.exact
         P = RationalMatrix(indptr, self.arrays.successor[live], weights[live], totals, len(self.states))
         return Bellman(EXACT, self.discount, self._expected_rewards(), P, self.labels.first_choice, ends)
 
     @cached_property
     def _float(self) -> Bellman:
-        indptr, live, ends = self._edges
+        indptr, live, ends = self._edges()
         p, reward = read_only(self.arrays.probability.floats[live]), self.arrays.reward
         P = float_matrix(p, read_only(self.arrays.successor[live]), read_only(indptr), len(self.states))
         if reward.index is not None:
@@ -206,7 +228,7 @@ class MDP(Frozen, Shown):
         if len(reward) == len(self.labels.action_of):
             return reward.map(numbers.meant)
         table, index = reward.distinct
-        exact, starts = np.frompyfunc(numbers.meant, 1, 1)(table), rows.offsets[:-1]
+        exact, starts = objects(map(numbers.meant, table)), rows.offsets[:-1]
         r: Vector = exact[index[starts]]
         varied = np.flatnonzero(np.minimum.reduceat(index, starts) != np.maximum.reduceat(index, starts))
         if len(varied):
@@ -252,7 +274,16 @@ class MDP(Frozen, Shown):
 
     def __repr__(self) -> str:
         pairs = np.count_nonzero(self.labels.action_of >= 0)
-        return f"<MDP: {len(self.states):,} states, {pairs:,} state-action pairs, gamma {numbers.brief(self.discount)}>"
+        gamma = numbers.brief(self.discount)
+        return f"<MDP: {len(self.states):,} states, {pairs:,} state-action pairs, gamma {gamma}>"
+
+
+def require_model(mdp: object) -> None:
+    if not isinstance(mdp, MDP):
+        raise ModelError(
+            f"expected a model, not a {type(mdp).__name__}: "
+            "make one with refdp.MDP(table, gamma=...), from_gymnasium, from_arrays or load"
+        )
 
 
 def _read_start(labels: Labels, start: object) -> tuple[Ints, Distributions]:

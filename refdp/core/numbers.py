@@ -84,17 +84,17 @@ class Precision(NamedTuple):
     digits: int
 
 
-@cache
-def precision(kind: type) -> Precision:
-    bits = int(np.finfo(kind).nmant) + 1
-    return Precision(bits, 2 ** (40 * bits // 53), 2 ** (20 * bits // 53), 12 * bits // 53)
+PRECISIONS: dict[type, Precision] = {
+    kind: Precision(bits, 2 ** (40 * bits // 53), 2 ** (20 * bits // 53), 12 * bits // 53)
+    for kind, bits in [(float, 53), (np.float64, 53), (np.float32, 24), (np.float16, 11)]
+}
 
 
 def rounding(x: Given) -> float:
     """How far a reward may be from what was meant: 4 units in the last place of a float."""
     if isinstance(x, fmpq) or x == 0:
         return 0.0
-    return 4 * math.ulp(x) * 2.0 ** (53 - precision(type(x)).bits)
+    return math.ldexp(4 * math.ulp(x), 53 - PRECISIONS[type(x)].bits)
 
 
 def binary(x: Given) -> fmpq:
@@ -107,7 +107,7 @@ def _simplest(x: Float, within: float, height: float, denominator: float) -> fmp
 
     A fraction so simple and so near is a convergent of x's continued fraction (Legendre).
     """
-    top, bottom = abs(x).as_integer_ratio()
+    top, bottom = abs(float(x)).as_integer_ratio()
     slack_top, slack_bottom = within.as_integer_ratio()
     slack = slack_top * bottom
     p, q, p_before, q_before = 1, 0, 0, 1
@@ -125,7 +125,7 @@ def _simplest(x: Float, within: float, height: float, denominator: float) -> fmp
 def _decimal_or_binary(x: Float) -> fmpq:
     text = repr(x) if isinstance(x, float) else np.format_float_scientific(x)
     digits = text.partition("e")[0].replace(".", "").strip("-0")
-    return parse(text) if len(digits) <= precision(type(x)).digits else binary(x)
+    return parse(text) if len(digits) <= PRECISIONS[type(x)].digits else binary(x)
 
 
 def meant(x: Given) -> fmpq:
@@ -136,7 +136,7 @@ def meant(x: Given) -> fmpq:
     """
     if isinstance(x, fmpq):
         return x
-    simplest = _simplest(x, rounding(x), precision(type(x)).height, math.inf)
+    simplest = _simplest(x, rounding(x), PRECISIONS[type(x)].height, math.inf)
     return _decimal_or_binary(x) if simplest is None else simplest
 
 
@@ -144,7 +144,7 @@ def meant_probability(x: Given) -> fmpq:
     """What the author of a probability meant, should the whole row then sum to 1."""
     if isinstance(x, fmpq):
         return x
-    limits = precision(type(x))
+    limits = PRECISIONS[type(x)]
     simplest = _simplest(x, 2.0 ** (3 - limits.bits), math.inf, limits.denominator)
     return _decimal_or_binary(x) if simplest is None else simplest
 

@@ -13,7 +13,7 @@ from refdp.core.arrays import Floats, Ints, Vector, first_in_row, offsets_after,
 from refdp.core.bellman import Rule
 from refdp.core.columns import Column, Distributions
 from refdp.core.errors import AnswerError, ModelError, quote, quote_all
-from refdp.core.labels import NO_ACTION, Action, Labels, State, plain
+from refdp.core.labels import NO_ACTION, Action, Labels, State
 from refdp.core.rational import RationalMatrix
 from refdp.core.values import ByState, as_matrix, by_action, in_state_order, listed
 
@@ -126,7 +126,7 @@ def _read_row(labels: Labels, position: int, entry: Any) -> dict[int, Any]:
     if not choices:
         return {int(labels.first_choice[position]): 1}
     if getattr(entry, "ndim", None) == 0:
-        entry = plain(np.asarray(entry)[()])
+        entry = np.asarray(entry).item()
     for action, choice in choices.items():
         if not isinstance(entry, np.ndarray) and entry == action:
             return {choice: 1}

@@ -153,7 +153,8 @@ class Extended(Frozen):
     @cached_property
     def numbers(self) -> Vector:
         """The finite numbers, in lowest terms; 0 stands at each infinity."""
-        return read_only(self.scaled * fmpq(1, self.denominator))
+        numbers: Vector = self.scaled * fmpq(1, self.denominator)
+        return read_only(numbers)
 
     @cached_property
     def floats(self) -> Floats:

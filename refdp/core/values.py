@@ -1,6 +1,5 @@
 """Values and q-values by label: what refdp returns, and how it reads anyone else's."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -224,9 +223,9 @@ def read_extended(entries: Sequence[Any] | Vector, place: Callable[[int], str]) 
 
 
 def _read(entries: Sequence[Any] | Vector, place: Callable[[int], str], exact: bool) -> Floats | Extended:
-    if not exact and isinstance(entries, np.ndarray) and entries.ndim == 1 and entries.dtype.kind in "fiu":
-        if not math.isnan((floats := entries.astype(np.float64)).max()):
-            return floats
+    numeric = isinstance(entries, np.ndarray) and entries.ndim == 1 and entries.dtype.kind in "fiu"
+    if numeric and not exact and not np.isnan(floats := np.array(entries, dtype=np.float64)).any():
+        return floats
     numbers_read = read_extended(entries, place)
     return numbers_read if exact else numbers_read.floats
 

@@ -59,7 +59,7 @@ def check_bellman(claim: Claim) -> Mask:
     claim.no_choice(up & down, "it may lead to both infinities, so its value is undefined")
     q = up.astype(np.int8) - down
     sign = np.where((q == 0) & (own == 0), advantage_signs(claim.model, claim.v), np.sign(q - own))
-    claim.no_choice((sign > 0) & (own >= 0), "this action does better than the claimed value")
+    claim.no_choice(sign > 0, "this action does better than the claimed value")
     claim.no_choice(chosen & (sign < 0), "the policy's action does worse than the claimed value")
     tight: Mask = sign == 0
     return tight

@@ -77,7 +77,7 @@ def open_ties(model: Bellman, policy: Ints, tied: Mask, later_terms: Sequence[Ex
     the rest lie in their span, and a tie on them is a tie for good. So is one between equal rows.
     """
     undecided = np.zeros_like(tied)
-    for choice in np.flatnonzero(tied & ~model.graph.choices(policy)):
+    for choice in np.flatnonzero(tied & ~model.graph.choices(policy)).tolist():
         undecided[choice] = _row(model, choice) != _row(model, policy[model.graph.state_of[choice]])
     if undecided.any() and fmpq_mat([y.scaled.tolist() for y in later_terms]).rank() < len(later_terms):
         undecided[:] = False

@@ -84,7 +84,7 @@ def judge(
     The values are exactly right.
     The policy loses 1 in state 0: it earns 0 there, and the optimum is 1.
     From state 0 this policy never ends: it loops through 0.
-    Allowed: 1e-6, which is the tolerance 1e-6 times the scale 1 (the largest finite |v*|, or 1 if that is more).
+    Allowed: 1e-6, the tolerance 1e-6 times max(1, largest finite |v*|) = 1.
     """
     read_tolerance(tolerance)
     if values is None and policy is None and q is None:
@@ -145,8 +145,8 @@ def verdict(
     findings = errors + losses
     position = worst(findings).position
     allowance = (
-        f"Allowed: {brief(share * scale, 3)}, which is the tolerance {brief(share)} times the scale "
-        f"{brief(scale, 3)} (the largest finite |v*|, or 1 if that is more)."
+        f"Allowed: {brief(share * scale, 3)}, the tolerance {brief(share)} times "
+        f"max(1, largest finite |v*|) = {brief(scale, 3)}."
     )
     return Verdict(
         passed=all(f.size is not None and f.size <= share * scale and not f.disqualified for f in findings),
@@ -232,7 +232,7 @@ def _mistake(solution: Solution[Any], choice: int) -> str:
 
 
 def _blackwell(solution: Solution[Any], rule: Rule) -> Finding:
-    """No number measures a loss in the later terms. A policy has none just if it keeps to the optimal actions."""
+    """No number measures a loss in the later terms. There is none just if only optimal actions are taken."""
     wrong = _taken(solution, rule) & ~solution.optimal_actions.choices
     if not wrong.any():
         return Finding(fmpq(0), None, "The policy is optimal for every gamma near 1.")

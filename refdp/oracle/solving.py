@@ -10,7 +10,7 @@ from refdp.core.arrays import Floats
 from refdp.core.bellman import Bellman, Rule
 from refdp.core.errors import AnswerError
 from refdp.core.labels import Labels
-from refdp.core.mdp import MDP
+from refdp.core.mdp import MDP, require_model
 from refdp.core.policy import Policy, PolicyLike, read_policy
 from refdp.core.rational import Extended, RationalMatrix
 from refdp.core.values import Values, listed
@@ -96,6 +96,7 @@ def evaluate(
     >>> evaluate(MDP([[[(1, 0, 1)], [(1, 0, 0, True)]]], gamma=1), [[0.75, 0.25]])[0]
     3
     """
+    require_model(mdp)
     objective = Objective(minimize, criterion, horizon)
     return Values(mdp.labels, value_of(mdp, read_plan(mdp.labels, policy, objective.horizon), objective))
 

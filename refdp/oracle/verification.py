@@ -13,7 +13,7 @@ from refdp.core.mdp import MDP
 from refdp.core.numbers import brief
 from refdp.core.policy import Policy
 from refdp.core.progress import report
-from refdp.core.rational import ZERO, Extended, zeros
+from refdp.core.rational import ZERO, Extended
 from refdp.core.shown import Shown
 from refdp.core.values import ActionSets, QValues, Values, number_at
 from refdp.oracle import checker, checker_criteria
@@ -64,20 +64,14 @@ class Solution(Frozen, Shown, Generic[P]):
         graph = model.graph
         infinite = graph.leading_to(v.infinite > 0).astype(np.int8) - graph.leading_to(v.infinite < 0)
         q = model.P @ v.scaled if long_run else model.with_rewards(model.r * v.denominator).q(v.scaled)
-        return QValues(self.mdp.labels, Extended(np.where(infinite == 0, q, ZERO), infinite, v.denominator))
+        q[infinite != 0] = ZERO
+        return QValues(self.mdp.labels, Extended(q, infinite, v.denominator))
 
     @property
     def start_value(self) -> "sympy.Rational | None":
         """The mean value over the start distribution; None if there is none, or it meets both infinities."""
-        if self.mdp.initial is None:
-            return None
-        positions, row = self.mdp.initial
-        v = self.certificate.values.take(positions[row.positive])
-        infinite = np.unique(v.infinite[v.infinite != 0])
-        if len(infinite) > 1:
-            return None
-        mean = zeros(1) + (v.scaled * row.rationals()[row.positive]).sum()
-        value: sympy.Rational = number_at(Extended(mean, infinite.sum(keepdims=True), v.denominator), 0)
+        mean = self.mdp.mean_at_start(self.certificate.values)
+        value: sympy.Rational | None = None if mean is None else number_at(mean, 0)
         return value
 
     def __repr__(self) -> str:
@@ -88,7 +82,7 @@ def verify(mdp: MDP, certificate: Certificate) -> Solution[Any]:
     """Check a certificate against a model, without solving. Raises `CertificateError` if it proves nothing."""
     if not certificate.objective.long_run and certificate.gamma != mdp.discount:
         raise CertificateError(
-            f"the certificate is for gamma {brief(certificate.gamma)}, but the model's is {brief(mdp.discount)}"
+            f"the certificate is for gamma {brief(certificate.gamma)}, not {brief(mdp.discount)}"
         )
     return verify_on(certificate.objective.model(mdp), mdp, certificate)
 

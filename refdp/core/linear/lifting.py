@@ -116,10 +116,10 @@ def _products(system: System) -> tuple[Callable[[Vector], Vector], Callable[[Int
 def _join(digits: Vector, width: int) -> Vector:
     """The integers whose digits, most significant first, run down the columns."""
     if len(digits) == 1:
-        joined: Vector = digits[0].astype(object)
-        return joined
+        return objects(digits[0].tolist())
     half = len(digits) // 2
-    return (_join(digits[:-half], width) << (half * width)) + _join(digits[-half:], width)
+    joined: Vector = (_join(digits[:-half], width) << (half * width)) + _join(digits[-half:], width)
+    return joined
 
 
 def _reconstruct(digits: list[Ints], width: int, whole: int) -> tuple[Vector, Any] | None:

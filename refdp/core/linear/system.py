@@ -47,7 +47,7 @@ class System:
         return len(self.rhs)
 
     def part(self, states: Ints, known: Vector) -> "System":
-        """The equations of the sorted `states`, given the others' values in `known`, which is 0 on `states`."""
+        """The equations of the sorted `states`. `known` has the others' values, and 0 for these."""
         rows = self.M[states]
         position = np.searchsorted(states, rows.indices).clip(max=len(states) - 1)
         inside = states[position] == rows.indices

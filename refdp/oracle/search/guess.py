@@ -19,7 +19,7 @@ def magnitudes(model: Bellman, v: Floats) -> Floats:
 
 
 def guess(model: Bellman, policy: Ints, *, must_end: bool) -> Ints:
-    """Policy iteration in floats, with sweeps between its steps. If `must_end`, `policy` ends, as will the result."""
+    """Policy iteration, with sweeps between its steps. If `must_end`, `policy` ends, as will the result."""
     graph, v = model.graph, model.zeros()
     with np.errstate(all="ignore"):
         for step in count():

@@ -55,7 +55,7 @@ def optimise(model: Bellman, policy: Ints) -> Found:
 def _not_clearly_worse(rough: Bellman, v: Extended) -> Mask:
     with np.errstate(all="ignore"):
         margin = 1e-9 * magnitudes(rough, v.floats) + 1e-290 * (1 + abs(v.floats).max())
-        return ~(rough.advantage(v.floats) < -margin)
+        return np.logical_not(rough.advantage(v.floats) < -margin)
 
 
 def _improved(model: Bellman, policy: Ints, v: Extended, rivals: Ints) -> Ints | None:

@@ -39,7 +39,7 @@ def laurent_series(process: Bellman) -> Iterator[Extended]:
         return process.arithmetic.solve(cut, fmpq(1), x)
 
     def per_round(x: Vector) -> Vector:
-        total: Vector = x[anchors] + P[anchors] @ until_anchor(np.where(in_class, x, ZERO))
+        total: Vector = x[anchors] + P[anchors] @ until_anchor(np.where(in_class, x, zeros(len(x))))
         return total
 
     duration = per_round(zeros(graph.size) + 1) if len(anchors) else zeros(0)

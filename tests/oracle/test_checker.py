@@ -1,0 +1,173 @@
+"""The checker accepts true claims only. Its answers are compared with brute force, on forged certificates."""
+
+import random
+from dataclasses import replace
+from fractions import Fraction
+from math import inf
+
+import numpy as np
+import pytest
+from flint import fmpq, fmpz
+
+import refdp
+from refdp.core.rational import Extended
+from refdp.core.values import read_extended
+from refdp.oracle.objective import Objective
+from tests.oracle import brute_force
+from tests.oracle.tables import garnet, plain, random_table
+
+HALF = Fraction(1, 2)
+
+
+def vector(numbers):
+    return read_extended(numbers, str)
+
+
+def forged(mdp, values, policy, *witnesses, **objective):
+    return refdp.Certificate(
+        Objective(**objective), mdp.discount, vector(values), np.array(policy), tuple(map(vector, witnesses))
+    )
+
+
+def go(t, reward):
+    return [(1, t, reward)]
+
+
+def end(reward):
+    return [(1, 0, reward, True)]
+
+
+SWING = [[go(1, 1)], [go(0, -1), end(-5)]]
+FALSE_CLAIMS = {
+    "a lower fixed point": ([[go(0, 0), end(-1)]], [-1], [1], [], "state 0, action 0: the witness w"),
+    "a higher fixed point": ([[go(0, 0), end(1)]], [2], [0], [], "state 0: the policy stays here for ever and earns 0"),
+    "a greedy policy that never ends": ([[go(0, 0), end(1)]], [1], [0], [], "earns 0"),
+    "a better action": ([[end(1), end(2)]], [1], [0], [], "state 0, action 1: this action does better"),
+    "a worse policy": ([[end(1), end(2)]], [2], [0], [], "state 0, action 0: the policy's action does worse"),
+    "leaving a cycle that does better": (SWING, [-4, -5], [0, 1], [[9, 4], [0, 0]], "the witness w"),
+    "circling with no limit": (SWING, [1, 0], [0, 0], [], "never ends here, and is not free"),
+    "a free loop called gaining": ([[go(0, 0)]], [inf], [0], [], "reaches no cycle that is shown to gain"),
+    "a free loop called losing": ([[go(0, 0)]], [-inf], [0], [], "every cycle through here loses"),
+    "a balanced cycle called gaining": (SWING, [inf, inf], [0, 0], [], "that the policy's cycle gains"),
+    "a leaking loop called gaining": ([[[(HALF, 0, 1), (HALF, 0, 1, True)]]], [inf], [0], [], "no cycle"),
+    "a leaking loop called losing": ([[[(HALF, 0, -1), (HALF, 0, -1, True)]]], [-inf], [0], [], "sure to escape"),
+    "a gain called finite": ([[go(1, 0), end(0)], [go(1, 1)]], [0, inf], [1, 0], [], "does better"),
+    "a loss called finite": ([[go(1, 0)], [go(1, -1)]], [0, -inf], [0, 0], [], "does worse"),
+    "both infinities": (
+        [[[(HALF, 1, 0), (HALF, 2, 0)]], [go(1, 1)], [go(2, -1)]], [0, inf, -inf], [0, 0, 0], [], "both infinities",
+    ),
+    "too few states": ([[end(1)], [end(1)]], [1], [0], [], "not for a model of 2 states"),
+    "too few actions": ([[end(1)], [end(1)]], [1, 1], [0], [], "lacks an action"),
+    "the next state's action": ([[end(0)], [end(1)]], [1, 1], [1, 0], [], "does not have"),
+    "the last state's action": ([[end(1)], [end(0)]], [1, 1], [0, -1], [], "does not have"),
+    "an infinite witness": ([[go(0, 0), end(-1)]], [-1], [1], [[inf], [0]], "infinite"),
+    "one witness": ([[end(1)]], [1], [0], [[0]], "two witnesses"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", FALSE_CLAIMS)
+def test_a_false_claim_at_gamma_1_is_refused_for_its_own_reason(name):
+    table, values, policy, witnesses, reason = FALSE_CLAIMS[name]
+    mdp = refdp.MDP(table, 1)
+    with pytest.raises(refdp.CertificateError, match=reason):
+        refdp.verify(mdp, forged(mdp, values, policy, *witnesses))
+
+
+@pytest.mark.parametrize(
+    ("table", "gamma", "values", "policy", "witnesses", "objective", "reason"),
+    [
+        ([[go(0, 1)]], HALF, [inf], [0], [], {}, "cannot be infinite"),
+        ([[go(0, -1)]], HALF, [-inf], [0], [], {}, "cannot be infinite"),
+        ([[go(0, 0), end(-1)]], 1, [0], [0], [], {"criterion": "proper"}, "never ends"),
+        ([[go(0, 1), end(0)]], 1, [inf], [0], [], {"criterion": "proper"}, "infinite"),
+        ([[[(HALF, 0, 0), (HALF, 0, 0, True)]]], 1, [-inf], [0], [], {"criterion": "proper"}, "escape"),
+        ([[go(0, 0)]], 1, [inf], [0], [[0], [0]], {"criterion": "average"}, "infinite"),
+        ([[go(0, 1)]], 1, [1], [0], [[7]], {"criterion": "average"}, "too few terms"),
+        ([[go(0, 1)]], 1, [1], [0], [[7], [0]], {"criterion": "average"}, "equation for term 2"),
+        ([[go(0, 0), end(-1)]], 1, [0], [1], [[-1], [1]], {"criterion": "average"}, "better .* by term 2"),
+        ([[go(0, 1)]], 1, [1], [0], [[0], [5]], {"criterion": "blackwell"}, "too few terms"),
+        ([[go(0, 1), go(0, 2)]], 1, [3], [[0], [1]], [], {"horizon": 2}, "at step 0 this action does better"),
+        ([[go(0, 1)]], 1, [3], [[0], [0]], [], {"horizon": 2}, "does not earn"),
+        ([[go(0, 0)]], 1, [inf], [[0]], [], {"horizon": 1}, "does not earn"),
+        ([[go(0, 1)]], 1, [1], [[0]], [], {"horizon": 2}, "lacks an action"),
+    ],
+)
+def test_false_claims_under_other_objectives(table, gamma, values, policy, witnesses, objective, reason):
+    mdp = refdp.MDP(table, gamma)
+    with pytest.raises(refdp.CertificateError, match=reason):
+        refdp.verify(mdp, forged(mdp, values, policy, *witnesses, **objective))
+
+
+def path(rewards):
+    """From state 0, action 0 ends at once and action 1 collects `rewards`."""
+    steps = [[go(i + 2, r)] for i, r in enumerate(rewards[1:])]
+    return refdp.MDP([[end(0), go(1, rewards[0])], *steps, []], 1)
+
+
+@pytest.mark.parametrize("rewards", [[1, -1], [1, -2, 1], [1, -3, 3, -1], [1, -5, 10, -10, 5, -1]])
+def test_blackwell_looks_as_deep_as_a_tie_goes(rewards):
+    """These sum to (1 - gamma)^k, which is positive, but only by the k-th term of the series."""
+    mdp = path(rewards)
+    assert refdp.solve(mdp, criterion="blackwell").optimal_actions[0] == {1}
+    mirrored = refdp.solve(path([-r for r in rewards]), criterion="blackwell").certificate
+    assert mirrored.policy[0] == 0
+    lie = replace(mirrored, witnesses=tuple(-y for y in mirrored.witnesses))
+    for terms in range(len(lie.witnesses) + 1):
+        with pytest.raises(refdp.CertificateError):
+            refdp.verify(mdp, replace(lie, witnesses=lie.witnesses[:terms]))
+
+
+def test_a_certificate_is_for_one_gamma_and_one_direction():
+    mdp = refdp.MDP(garnet(30), "9/10")
+    certificate = refdp.solve(mdp).certificate
+    assert refdp.verify(mdp, certificate).values == refdp.evaluate(mdp, certificate.policy)
+    with pytest.raises(refdp.CertificateError, match="for gamma 9/10, not 1/2"):
+        refdp.verify(mdp.with_gamma(HALF), certificate)
+    with pytest.raises(refdp.CertificateError, match="does better"):
+        refdp.verify(mdp, replace(certificate, objective=Objective(minimize=True)))
+
+
+def test_a_change_in_the_last_digit_is_noticed():
+    mdp = refdp.MDP(garnet(30), "9/10")
+    certificate = refdp.solve(mdp).certificate
+    v = certificate.values
+    for state in mdp.states:
+        scaled = v.scaled.copy()
+        scaled[state] += fmpq((-1) ** state, 10**50)
+        with pytest.raises(refdp.CertificateError):
+            refdp.verify(mdp, replace(certificate, values=replace(v, scaled=scaled)))
+
+
+@pytest.mark.parametrize("denominator", [-1, 0])
+def test_a_denominator_cannot_turn_the_inequalities_round(denominator):
+    mdp = refdp.MDP([[end(1), end(2)]], HALF)
+    values = Extended.finite(vector([denominator]).scaled, fmpz(denominator))
+    with pytest.raises(refdp.CertificateError, match="not positive"):
+        refdp.verify(mdp, replace(forged(mdp, [1], [0]), values=values))
+
+
+@pytest.mark.parametrize("criterion", ["total", "proper"])
+def test_whatever_is_accepted_is_true(criterion):
+    """Offer every policy's own value, with any value at all where it has none, under random witnesses."""
+    rng, accepted, refused = random.Random(0), 0, 0
+    for _ in range(150):
+        table = random_table(rng, 3, 2)
+        mdp = refdp.MDP(table, 1)
+        truth = brute_force.optimal(table, 1) if criterion == "total" else brute_force.optimal_proper(table)
+        if truth is brute_force.UNDEFINED and criterion == "proper":
+            continue
+        for policy in brute_force.policies(table):
+            earned = brute_force.value(table, policy, 1)
+            values = [rng.choice([inf, -inf, 0, 1]) if x is None or rng.random() < 0.1 else x for x in earned]
+            witnesses = [[rng.randint(-2, 2) * rng.randint(0, 1) for _ in table] for _ in range(2)]
+            try:
+                solution = refdp.verify(
+                    mdp, forged(mdp, values, [a or 0 for a in policy], *witnesses, criterion=criterion)
+                )
+            except refdp.CertificateError:
+                refused += 1
+            else:
+                accepted += 1
+                assert plain(solution.values) == truth
+                assert earned == truth or criterion == "proper"
+    assert accepted > 40 and refused > 100
