@@ -1,0 +1,90 @@
+"""A certificate as a JSON document."""
+
+from typing import Any
+
+import numpy as np
+
+from refdp.core import numbers
+from refdp.core.arrays import Ints
+from refdp.core.errors import CertificateError, ModelError, quote
+from refdp.core.rational import Extended
+from refdp.core.values import read_extended
+from refdp.formats.documents import check_header, header
+from refdp.oracle.certificate import Certificate
+from refdp.oracle.objective import Objective
+
+_READABLE_BITS = 64
+"""Up to a shared denominator of this size, numbers are written as fractions in lowest terms."""
+
+
+def to_document(certificate: Certificate) -> dict[str, Any]:
+    objective = certificate.objective
+    return header("certificate") | {
+        "criterion": objective.criterion,
+        "minimize": objective.minimize,
+        "horizon": objective.horizon,
+        "gamma": str(certificate.gamma),
+        "values": _written(certificate.values),
+        "policy": certificate.policy.tolist(),
+        "witnesses": [_written(witness) for witness in certificate.witnesses],
+    }
+
+
+def _written(vector: Extended) -> list[str] | dict[str, Any]:
+    if vector.denominator.bit_length() <= _READABLE_BITS:
+        return [vector.text(i) for i in range(len(vector))]
+    numerators = Extended(vector.scaled, vector.infinite)
+    return {"denominator": str(vector.denominator), "numerators": _written(numerators)}
+
+
+def from_document(document: Any) -> Certificate:
+    """The certificate of a parsed document. Only `verify` can say whether it proves anything."""
+    if not isinstance(document, dict):
+        raise CertificateError(f"a certificate is a JSON object, not {quote(document)}")
+    check_header(document, "certificate")
+    for field in ("gamma", "values", "policy"):
+        if field not in document:
+            raise CertificateError(f'this is not a certificate: it has no "{field}"')
+    objective = Objective(
+        document.get("minimize", False), document.get("criterion", "total"), document.get("horizon")
+    )
+    values, witnesses = _vector(document["values"], "values"), document.get("witnesses", [])
+    if not isinstance(witnesses, list):
+        raise CertificateError(f'"witnesses" must be a list, not {quote(witnesses)}')
+    return Certificate(
+        objective,
+        numbers.read_gamma(document["gamma"]),
+        values,
+        _policy(document["policy"], objective.horizon, len(values)),
+        tuple(_vector(witness, f"witness {i}") for i, witness in enumerate(witnesses)),
+    )
+
+
+def _vector(written: Any, what: str) -> Extended:
+    denominator = numbers.parse("1")
+    if isinstance(written, dict) and written.keys() == {"denominator", "numerators"}:
+        denominator = numbers.read_number(written["denominator"], f"{what}, denominator")
+        if denominator.q != 1 or denominator <= 0:
+            raise ModelError(
+                f"{what}: the denominator is {numbers.brief(denominator)}, not a positive integer"
+            )
+        written = written["numerators"]
+    if not isinstance(written, list):
+        raise CertificateError(f'{what} must be a list, or an object with "denominator" and "numerators"')
+    vector = read_extended(written, lambda i: f"{what}, entry {i}")
+    return Extended(vector.scaled, vector.infinite, denominator.p)
+
+
+def _policy(written: Any, horizon: int | None, states: int) -> Ints:
+    steps = [written] if horizon is None else written
+    if not isinstance(steps, list) or not all(isinstance(x, list) and len(x) == states for x in steps):
+        each = "" if horizon is None else ", for each step"
+        raise CertificateError(
+            f"the policy must be a list with an entry for each of the {states} values{each}"
+        )
+    for step in steps:
+        for entry in step:
+            if type(entry) is not int or not 0 <= entry < 2**31:
+                raise CertificateError(f"policy: {quote(entry)} is not the position of an action")
+    policy = np.array(steps, dtype=np.intp).reshape(len(steps), states)
+    return policy[0] if horizon is None else policy

@@ -1,0 +1,80 @@
+"""JSON as refdp reads and writes it: no repeated key, no lost digit, and a version."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from refdp.core.errors import RefdpError, quote
+from refdp.formats import literals
+
+VERSION = 1
+
+compact = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
+"""A value as JSON on one line."""
+
+
+def parse(text: str) -> Any:
+    repeated: dict[int, tuple[object, str]] = {}  # by identity; holding the object keeps that its own
+
+    def as_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        entries = dict(pairs)
+        if len(entries) < len(pairs):
+            repeated[id(entries)] = entries, Counter(key for key, _ in pairs).most_common(1)[0][0]
+        return entries
+
+    try:
+        document = json.loads(
+            text, object_pairs_hook=as_dict, parse_int=literals.integer, parse_float=literals.decimal
+        )
+    except json.JSONDecodeError as error:
+        cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+        cause = (
+            "the file is cut off"
+            if cut
+            else f"{error.msg.removesuffix(' at')}, at {quote(text[error.pos :][:20])}"
+        )
+        raise RefdpError(f"line {error.lineno}, column {error.colno} is not valid JSON: {cause}") from None
+    except RecursionError:
+        raise RefdpError("the JSON is nested too deeply") from None
+    waiting: list[tuple[str, Any]] = [("", document)] if repeated else []
+    while waiting:
+        place, value = waiting.pop()
+        if id(value) in repeated:
+            raise RefdpError(
+                f"the key {quote(repeated[id(value)][1])} is repeated {place or 'at the top level'}"
+            )
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(inner, (dict, list)):
+                waiting.append((f"{place}[{quote(key)}]"[:200] if place else f"in {quote(key)}", inner))
+    return document
+
+
+def header(kind: str) -> dict[str, Any]:
+    return {"format": f"refdp-{kind}", "version": VERSION}
+
+
+def check_header(document: Mapping[str, Any], kind: str) -> None:
+    """Refuse another kind of document, or a version to come. A file that a person wrote needs neither."""
+    expected = header(kind)["format"]
+    if (found := document.get("format", expected)) != expected:
+        raise RefdpError(f"the format is {quote(found)}, but {expected!r} is needed here")
+    version = document.get("version", VERSION)
+    if isinstance(version, bool) or version not in (VERSION, str(VERSION)):
+        raise RefdpError(
+            f"the format version is {quote(version)}, but this refdp reads only version {VERSION}; "
+            "a newer file needs a newer refdp"
+        )
+
+
+def dumps(document: Mapping[str, Any]) -> str:
+    """JSON for people too: a line for each field, and for each entry of a field that holds long ones."""
+
+    def field(value: Any) -> str:
+        if isinstance(value, dict) and any(isinstance(x, (dict, list)) for x in value.values()):
+            return "{\n  " + ",\n  ".join(f"{compact(k)}: {compact(x)}" for k, x in value.items()) + "\n }"
+        if isinstance(value, list) and value and all(isinstance(x, (dict, list)) for x in value):
+            return "[\n  " + ",\n  ".join(map(compact, value)) + "\n ]"
+        return compact(value)
+
+    return "{\n " + ",\n ".join(f"{compact(k)}: {field(x)}" for k, x in document.items()) + "\n}\n"

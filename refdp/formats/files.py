@@ -1,0 +1,115 @@
+"""Text from a file, within a limit of size, and a write that cannot leave half a file."""
+
+import gzip
+import io
+import json
+import os
+import secrets
+import shutil
+import tarfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeAlias
+
+from refdp.core.errors import RefdpError, TooLargeError, quote
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+MAX_BYTES = 2**29
+"""The most that a file may hold, once unpacked."""
+
+_GZIP = b"\x1f\x8b"
+
+
+class FileError(RefdpError, OSError):
+    """A file cannot be read or written."""
+
+
+@contextmanager
+def about(path: PathLike, kind: type[RefdpError]) -> Iterator[None]:
+    """Every error from this block names the file, and one about its content is of this kind."""
+    if not isinstance(path, (str, os.PathLike)) or "\0" in os.fspath(path):
+        raise FileError(f"{quote(path)} is not the path of a file")
+    try:
+        yield
+    except OSError as error:
+        raise FileError(f"{os.fspath(path)}: {error.strerror or error}") from None
+    except RefdpError as error:
+        raise (TooLargeError if isinstance(error, TooLargeError) else kind)(
+            f"{os.fspath(path)}: {error}"
+        ) from None
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLargeError(f"the content is past the limit of {MAX_BYTES / 2**20:g} MiB, unpacked")
+
+
+def _drain(stream: io.BufferedIOBase) -> bytearray:
+    data = bytearray()
+    while chunk := stream.read(2**20):
+        check_size(len(data) + len(chunk))
+        data += chunk
+    return data
+
+
+def _only_member(data: bytearray) -> bytes:
+    with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+        # The tar of macOS adds a twin of each file, named ._NAME, for its attributes.
+        members = [m for m in archive if m.isfile() and not Path(m.name).name.startswith("._")]
+        if len(members) != 1:
+            raise RefdpError(f"the archive holds {len(members)} files, but must hold just one")
+        check_size(members[0].size)
+        stream = archive.extractfile(members[0])
+        assert stream is not None
+        return stream.read()
+
+
+def read_text(path: PathLike) -> str:
+    """The text of a file that is plain, gzipped, or alone in a tar archive."""
+    try:
+        with open(path, "rb") as file:
+            check_size(os.fstat(file.fileno()).st_size)
+            packed = file.peek(2).startswith(_GZIP)
+            content = _drain(gzip.GzipFile(fileobj=file) if packed else file)
+        data = (
+            _only_member(content)
+            if content[257:263] in (b"ustar\0", b"ustar ") and 0 in content[:257]
+            else content
+        )
+    except (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError, ValueError) as error:
+        raise RefdpError(f"the archive is cut off or damaged ({error})") from None
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise RefdpError(
+            f"line {line} is not {error.encoding.upper()} text; save the file as UTF-8"
+        ) from None
+    if not text or text.isspace():
+        raise RefdpError("the file is empty")
+    return text
+
+
+def write_atomically(path: PathLike, content: str | bytes) -> None:
+    """Replace a file whole or not at all, keeping its permissions and any link to it. Text is UTF-8."""
+    with about(path, FileError):
+        data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
+        if os.path.exists(path) and not (os.path.isfile(path) and os.access(path, os.W_OK)):
+            # A pipe or a device is never replaced, and a folder or a read-only file raises here.
+            Path(path).write_bytes(data)
+            return
+        target = Path(os.path.realpath(path))
+        draft = target.with_name(f".refdp-{secrets.token_hex(8)}.tmp")
+        try:
+            with open(draft, "xb") as file:
+                with suppress(FileNotFoundError):
+                    shutil.copymode(target, draft)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)

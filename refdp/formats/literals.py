@@ -1,0 +1,36 @@
+"""Bare numbers in a file's text, where `int` and `float` would refuse them or lose them."""
+
+from decimal import Decimal
+
+from refdp.core import numbers
+
+
+class JustBelowOne(float):
+    """A decimal below 1 whose nearest float is 1. As a gamma it must keep its `text`."""
+
+    text: str
+
+
+def integer(text: str) -> int:
+    """An integer of any length. Python's own limit on digits can be set no lower than 640."""
+    return int(text) if len(text) < 640 else int(numbers.parse(text).p)
+
+
+def decimal(text: str) -> float | str:
+    """A float, or the text, which is exact, if the number is past the range of floats.
+
+    >>> decimal("0.1"), decimal("0e-400"), decimal("1e-400"), decimal("1e400")
+    (0.1, 0.0, '1e-400', '1e400')
+    """
+    x = float(text)
+    if x not in _LOSSY:
+        return x
+    if x != 1:
+        return text if text.lower().partition("e")[0].strip("+-.0") else x
+    if len(text) > 16 and Decimal(text) < 1:
+        x = JustBelowOne(x)
+        x.text = text
+    return x
+
+
+_LOSSY = frozenset({0.0, 1.0, float("inf"), float("-inf")})

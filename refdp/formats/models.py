@@ -1,0 +1,176 @@
+"""A model as a JSON document."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from refdp.core.columns import Column
+from refdp.core.errors import ModelError, quote
+from refdp.core.labels import NO_ACTION, Labels, compact
+from refdp.core.mdp import MDP, Grid
+from refdp.core.numbers import Given, Number
+from refdp.core.table import read_table
+from refdp.formats.documents import check_header, header
+from refdp.formats.export import nested
+from refdp.formats.keys import Keys, label_of
+from refdp.formats.literals import JustBelowOne
+
+_NARROW_FLOATS = {"float32": np.float32, "float16": np.float16}
+
+
+def _written(x: Given) -> Any:
+    """A number as it was given, since the reading rule and the check of cycles both go by its type."""
+    if isinstance(x, fmpq):
+        return int(x.p) if x.q == 1 and x.height_bits() <= 53 else str(x)
+    return x if isinstance(x, float) else {x.dtype.name: float(x)}
+
+
+def _all_written(column: Column) -> Any:
+    return column.entries if column.index is None else column.map(_written)
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, dict) and len(value) == 1:
+        ((name, x),) = value.items()
+        if name in _NARROW_FLOATS and isinstance(x, (int, float)):
+            kind = _NARROW_FLOATS[name]
+            if abs(x) <= float(np.finfo(kind).max) and (kind(x) != 0 or x == 0):
+                return kind(x)
+    return value
+
+
+def to_document(mdp: MDP) -> dict[str, Any]:
+    """The model in JSON's types. Labels that JSON cannot hold are refused."""
+    labels, arrays = mdp.labels, mdp.arrays
+    states, actions = Keys(labels.states), Keys(labels.actions)
+    document = header("model") | {"gamma": _written(mdp.given_gamma)}
+    if not _implied(states):
+        document["states"] = list(states.labels)
+    if not _implied(actions) or not _columns_implied(labels):
+        document["actions"] = list(actions.labels)
+    if mdp.initial is not None:
+        positions, row = mdp.initial
+        pairs = zip(positions.tolist(), _all_written(row.given).tolist(), strict=True)
+        document["start"] = {states.keys[position]: p for position, p in pairs if p != 0}
+    if mdp.grid is not None:
+        document["grid"] = vars(mdp.grid).copy()
+    p, reward = _all_written(arrays.probability.given), _all_written(arrays.reward)
+    document["P"] = nested(mdp, states.keys, actions.keys, p, states.references, reward)
+    return document
+
+
+def _implied(keys: Keys) -> bool:
+    """Whether the keys alone give these labels back."""
+    return isinstance(keys.labels, range) or all(
+        type(label) in (int, str) and label_of(key) == label for key, label in keys.by_key.items()
+    )
+
+
+def _columns_implied(labels: Labels) -> bool:
+    """Whether the table alone gives the columns of an [S, A] matrix back."""
+    used, first = np.unique(labels.action_of[labels.action_of != NO_ACTION], return_index=True)
+    in_order = isinstance(labels.actions, range) or bool((np.diff(first) > 0).all())
+    return len(used) == len(labels.actions) and in_order
+
+
+def from_document(document: Any, gamma: Number | None = None) -> MDP:
+    """The model of a parsed document, or of a bare table. `gamma`, if given, replaces the document's."""
+    if not isinstance(document, (dict, list)):
+        raise ModelError(f'a model is an object with "gamma" and "P", not {quote(document)}')
+    if isinstance(document, list) or (
+        "P" not in document and document and all(isinstance(x, (dict, list)) for x in document.values())
+    ):
+        document = {"P": document}
+    check_header(document, "model")
+    if "P" not in document:
+        raise ModelError('there is no "P", the table {state: {action: [[p, next, reward, done], ...]}}')
+    if gamma is None and (gamma := _number(document.get("gamma"))) is None:
+        raise ModelError('there is no "gamma" beside "P": add it, or give gamma when loading')
+
+    rows = _keyed(document["P"], '"P"')
+    states = _declared(document, "states") or Keys([label_of(key) for key in rows])
+    actions = _declared(document, "actions")
+    if stray := rows.keys() ^ states.by_key.keys():
+        raise ModelError(f'the state {quote(min(stray))} is in only one of "states" and "P"')
+    table = {state: _actions(state, rows[key], states, actions) for key, state in states.by_key.items()}
+    labels, arrays = read_table(table)
+    if actions is not None:
+        labels = _with_columns(labels, actions.labels)
+    return MDP.of(
+        labels,
+        arrays,
+        gamma.text if isinstance(gamma, JustBelowOne) else gamma,
+        _start(document.get("start"), states),
+        _grid(document.get("grid")),
+    )
+
+
+def _keyed(value: Any, what: str) -> dict[str, Any]:
+    if isinstance(value, list):
+        return {str(i): entry for i, entry in enumerate(value)}
+    if not isinstance(value, dict):
+        raise ModelError(f"{what} must be an object or a list, not {quote(value)}")
+    return value
+
+
+def _declared(document: dict[str, Any], field: str) -> Keys | None:
+    if (labels := document.get(field)) is None:
+        return None
+    if not isinstance(labels, list):
+        raise ModelError(f'"{field}" must be a list of labels, not {quote(labels)}')
+    keys, seen = Keys(labels), set()
+    for label in keys.labels:
+        if label in seen:
+            raise ModelError(f'"{field}" has {quote(label)} twice')
+        seen.add(label)
+    return keys
+
+
+def _actions(state: object, row: Any, states: Keys, actions: Keys | None) -> dict[Any, Any]:
+    """One state's part of the table. What is malformed is left for `read_table` to name."""
+    read = {}
+    for key, outcomes in _keyed(row, f"state {quote(state)}: the actions").items():
+        if actions is not None and key not in actions.by_key:
+            raise ModelError(f'state {quote(state)}: the action {quote(key)} is not in "actions"')
+        if isinstance(outcomes, list):
+            outcomes = [
+                (_number(x[0]), states.find(x[1]), _number(x[2]), *x[3:])
+                if isinstance(x, (list, tuple)) and 3 <= len(x) <= 4
+                else x
+                for x in outcomes
+            ]
+        read[label_of(key) if actions is None else actions.by_key[key]] = outcomes
+    return read
+
+
+def _with_columns(labels: Labels, actions: Sequence[Any]) -> Labels:
+    column = {action: i for i, action in enumerate(actions)}
+    renumbered = np.array([*(column[action] for action in labels.actions), NO_ACTION])
+    return Labels(labels.states, compact(actions), labels.first_choice, renumbered[labels.action_of])
+
+
+def _start(start: Any, states: Keys) -> Any:
+    if isinstance(start, dict):
+        found = {states.find(key): _number(p) for key, p in start.items()}
+        if len(found) < len(start):
+            raise ModelError("start: a state is named twice")
+        return found
+    return [_number(p) for p in start] if isinstance(start, list) else start
+
+
+def _grid(grid: Any) -> Grid | None:
+    if grid is None:
+        return None
+    if not isinstance(grid, dict) or not {"rows", "columns"} <= set(grid) <= set(Grid.__dataclass_fields__):
+        raise ModelError('"grid" is an object with "rows" and "columns", and perhaps "moves" and "marks"')
+    fields: dict[str, Any] = {
+        name: tuple(x)
+        if isinstance(x, list)
+        else label_of(x)
+        if isinstance(x, str) and name != "marks"
+        else x
+        for name, x in grid.items()
+    }
+    return Grid(**fields)
