@@ -77,7 +77,7 @@ def _check_range(rewards: Floats) -> None:
         raise ModelError("a reward is past the range of floats; to_table(mdp, exact=True) can hold it")
 
 
-def destinations(mdp: MDP) -> Ints:
+def _destinations(mdp: MDP) -> Ints:
     """Where each outcome leads in a format that has no `done`: to its next state, or to one more, S.
 
     An ending needs that extra state unless its next state only ever returns to itself, for nothing.
@@ -115,7 +115,7 @@ def to_arrays(mdp: MDP, *, layout: Layout, sparse: bool = False) -> tuple[Any, F
     ([[[0.5, 0.5]], [[0.0, 1.0]]], [[2.0], [0.0]])
     """
     check_layout(layout)
-    labels, rows, successor = mdp.labels, mdp.arrays.probability, destinations(mdp)
+    labels, rows, successor = mdp.labels, mdp.arrays.probability, _destinations(mdp)
     n, width = max(len(mdp.states), int(successor.max()) + 1), max(1, len(labels.actions))
     if not sparse and n * width * n > MAX_DENSE:
         raise TooLargeError(f"a dense P of {n:,} states is past {MAX_DENSE:,} entries: use sparse=True")
@@ -123,8 +123,8 @@ def to_arrays(mdp: MDP, *, layout: Layout, sparse: bool = False) -> tuple[Any, F
     _check_range(r)
     R = np.full((n, width), -np.inf)
     R[: len(mdp.states), : len(labels.actions)] = as_matrix(labels, r, -np.inf)
-    idle = np.flatnonzero(R == -np.inf)
-    R[(R == -np.inf).all(axis=1)] = 0
+    idle = np.flatnonzero(np.isneginf(R))
+    R[np.isneginf(R).all(axis=1)] = 0
 
     choice = owners(rows.offsets)
     real = (labels.action_of != NO_ACTION)[choice] & rows.positive

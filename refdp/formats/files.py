@@ -37,9 +37,8 @@ def about(path: PathLike, kind: type[RefdpError]) -> Iterator[None]:
     except OSError as error:
         raise FileError(f"{os.fspath(path)}: {error.strerror or error}") from None
     except RefdpError as error:
-        raise (TooLargeError if isinstance(error, TooLargeError) else kind)(
-            f"{os.fspath(path)}: {error}"
-        ) from None
+        own = isinstance(error, (kind, TooLargeError))
+        raise (type(error) if own else kind)(f"{os.fspath(path)}: {error}") from None
 
 
 def check_size(size: int) -> None:

@@ -9,13 +9,14 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from refdp.core.arrays import Ints, Mask, Vector, lengths_of, mask_of, offsets_of, owners, row_sums
+from refdp.core.arrays import Ints, Mask, Vector, mask_of, offsets_of, owners, row_sums
 from refdp.core.columns import Column, Distributions
 from refdp.core.errors import ModelError, TooLargeError, quote
 from refdp.core.labels import NO_ACTION, Labels
 from refdp.core.mdp import MDP, Grid
 from refdp.core.numbers import Number
 from refdp.core.table import Outcomes
+from refdp.formats.pruning import Pruning
 
 Layout: TypeAlias = Literal["sas", "ass"]
 Matrix: TypeAlias = Any
@@ -63,24 +64,14 @@ def from_arrays(
     ended = _terminal(terminal, n).repeat(width)
     reward, by_outcome, absent = _rewards(R, layout, n, width, offsets, successor, ended)
 
+    first_choice, action_of = np.arange(0, n * width + 1, width), np.arange(n * width) % width
     if absent.any():
-        # A state that is left with no action gets the one choice that a terminal state has.
-        kept, lengths = ~absent, lengths_of(offsets)
-        ends = np.flatnonzero(absent.reshape(n, width).all(axis=1))
-        stays = kept.repeat(lengths)
-        lengths[absent] = 0
-        at = offsets_of(lengths)[ends * width]
-        p, successor = np.insert(p[stays], at, 1), np.insert(successor[stays], at, ends)
-        kept[ends * width] = lengths[ends * width] = 1
-        pairs = np.flatnonzero(kept)
-        reward = np.insert(reward[stays], at, 0) if by_outcome else np.where(absent, 0, reward)[pairs]
-        offsets = offsets_of(lengths[pairs]).astype(np.int32)
-        first_choice = offsets_of(kept.reshape(n, width).sum(axis=1))
-        action_of = np.where(absent[pairs], NO_ACTION, pairs % width)
-        done = mask_of(offsets[first_choice[ends]], len(p))
+        left = Pruning(first_choice, offsets, absent)
+        p, successor, offsets, done = left.outcomes(p, 1), left.successors(successor), left.offsets, left.done
+        reward = left.outcomes(reward, 0) if by_outcome else left.choices(reward, 0)
+        first_choice, action_of = left.first_choice, left.choices(action_of, NO_ACTION)
     else:
         p, successor, offsets, reward = p.copy(), successor.copy(), offsets.copy(), reward.copy()
-        first_choice, action_of = np.arange(0, n * width + 1, width), np.tile(np.arange(width), n)
         done = np.zeros(len(p), dtype=bool)
     labels = Labels(range(n), range(width), first_choice, action_of)
 

@@ -20,6 +20,10 @@ from refdp.formats.literals import JustBelowOne
 _NARROW_FLOATS = {"float32": np.float32, "float16": np.float16}
 
 
+class MissingGammaError(ModelError):
+    """Neither the file nor the caller gives gamma."""
+
+
 def _written(x: Given) -> Any:
     """A number as it was given, since the reading rule and the check of cycles both go by its type."""
     if isinstance(x, fmpq):
@@ -87,7 +91,7 @@ def from_document(document: Any, gamma: Number | None = None) -> MDP:
     if "P" not in document:
         raise ModelError('there is no "P", the table {state: {action: [[p, next, reward, done], ...]}}')
     if gamma is None and (gamma := _number(document.get("gamma"))) is None:
-        raise ModelError('there is no "gamma" beside "P": add it, or give gamma when loading')
+        raise MissingGammaError('there is no "gamma" beside "P": add it, or give gamma when loading')
 
     rows = _keyed(document["P"], '"P"')
     states = _declared(document, "states") or Keys([label_of(key) for key in rows])

@@ -1,0 +1,168 @@
+"""The states of a DRN file, as arrays, before any question is asked of them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from refdp.core import numbers
+from refdp.core.arrays import Ints, objects
+from refdp.core.columns import Column
+from refdp.core.errors import ModelError, quote
+from refdp.core.numbers import Given
+from refdp.formats import literals
+from refdp.formats.drn.header import Header, read_header
+
+T = TypeVar("T")
+
+_LINE = re.compile(r"\S.*")
+_DECIMAL = re.compile(r"[+-]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[0-9]+[eE][+-]?[0-9]+)")
+_LABEL = re.compile(r'"([^"]+)"|([^\s"]+)')
+
+
+class Tags(NamedTuple):
+    """What follows `state` or `action`: a reward for each column, and the labels or the action's name."""
+
+    rewards: tuple[Given, ...]
+    names: tuple[str, ...]
+
+
+class Interned(dict[str, int], Generic[T]):
+    """Texts repeat, so each distinct one is read once: `self[text]` is its position in `read`."""
+
+    def __init__(self, reader: Callable[[str], T]) -> None:
+        self.reader = reader
+        self.read: list[T] = []
+
+    def __missing__(self, text: str) -> int:
+        self.read.append(self.reader(text))
+        position = self[text] = len(self.read) - 1
+        return position
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """State s has the tags `state_tags[state_tag[s]]`, and choice c has `choice_tags[choice_tag[c]]`."""
+
+    header: Header
+    first_choice: Ints
+    offsets: Ints
+    successor: Ints
+    probability: Column
+    state_tags: list[Tags]
+    state_tag: Ints
+    choice_tags: list[Tags]
+    choice_tag: Ints
+
+
+def _number(text: str, header: Header) -> Given:
+    text = header.placeholders.get(text := text.strip(), text)
+    if text.startswith("["):
+        raise ModelError(f"interval models (here {quote(text)}) are not supported")
+    return numbers.checked(literals.decimal(text) if _DECIMAL.fullmatch(text) else text)
+
+
+def _rewards(text: str, header: Header) -> tuple[tuple[Given, ...], str]:
+    """The rewards in brackets that `text` may begin with, and what is left of it."""
+    if not text.startswith("["):
+        return (), text
+    inside, closed, rest = text[1:].partition("]")
+    if not closed:
+        raise ModelError('the rewards have no closing "]"')
+    return tuple(_number(x, header) for x in inside.split(",")), rest
+
+
+def _state_tags(text: str, header: Header) -> Tags:
+    rewards, rest = _rewards(text, header)
+    if rest.lstrip().startswith("[") or (not rewards and re.search(r"\s\[[-+.0-9/, ]*\]", rest)):
+        raise ModelError("a state has one list of rewards, before its labels")
+    return Tags(rewards, tuple(quoted or bare for quoted, bare in _LABEL.findall(rest)))
+
+
+def _choice_tags(text: str, header: Header) -> Tags:
+    name, *more = text.split(None, 1) or [""]
+    rewards, rest = _rewards("".join(more), header)
+    if rest.strip() or re.search(r"\[[-+.0-9/]+[],]", name):
+        raise ModelError(f'expected "action NAME [REWARDS]", not {quote("action " + text)}')
+    return Tags(rewards, (name,))
+
+
+def parse(text: str) -> Parsed:
+    """Nothing is allocated on the header's word, so a false count costs nothing."""
+    header = read_header(text)
+    probabilities = Interned(lambda x: _number(x, header))
+    state_tags = Interned(lambda x: _state_tags(x, header))
+    choice_tags = Interned(lambda x: _choice_tags(x, header))
+    first_choice: list[int] = []
+    offsets: list[int] = []
+    successor: list[int] = []
+    p: list[int] = []
+    state_tag: list[int] = []
+    choice_tag: list[int] = []
+    if not 0 < (n := header.states) <= len(text):
+        raise ModelError(f"@nr_states is {n:,}, which a file of {len(text):,} characters cannot have")
+    in_action = False
+    for match in _LINE.finditer(text, header.end):
+        line = match[0]
+        try:
+            if "0" <= line < ":":  # it begins with a digit
+                if not in_action:
+                    if not state_tag:
+                        raise ValueError
+                    offsets.append(len(p))  # Storm lets a state's only action go without its line
+                    choice_tag.append(choice_tags[""])
+                    in_action = True
+                target, value = line.split(":")
+                if (next_state := int(target)) >= n:
+                    raise ModelError(f"the next state {quote(next_state)} is not one of the {n:,} declared")
+                successor.append(next_state)
+                p.append(probabilities[value])
+            elif line.startswith(("action ", "action\t")) and state_tag:
+                offsets.append(len(p))
+                choice_tag.append(choice_tags[line[7:]])
+                in_action = True
+            elif line.startswith(("state ", "state\t")):
+                _, name, *rest = line.split(None, 2)
+                if int(name) != len(state_tag):
+                    raise ModelError(
+                        f"expected state {len(state_tag)}, not {quote(name)}: states go in order"
+                    )
+                first_choice.append(len(offsets))
+                state_tag.append(state_tags[rest[0] if rest else ""])
+                in_action = False
+            elif not line.startswith("//"):
+                raise ValueError
+        except ValueError as error:
+            expected = '"state N", "action NAME" or "NEXT : PROBABILITY"' if state_tag else '"state 0"'
+            cause = error if isinstance(error, ModelError) else f"expected {expected}, not {quote(line)}"
+            number = text.count("\n", 0, match.start()) + 1
+            raise ModelError(f"line {number}: {cause}") from None
+
+    _check_count("@nr_states", n, len(state_tag))
+    choices = np.array([*first_choice, len(offsets)])
+    counts = np.diff(choices)
+    if not counts.all():
+        raise ModelError(f"state {counts.argmin()} has no transitions; in DRN an end state returns to itself")
+    if header.is_chain and counts.max() > 1:
+        raise ModelError(f"state {counts.argmax()} has {counts.max()} actions, but the type is DTMC")
+    if header.choices and not header.is_chain:
+        _check_count("@nr_choices", header.choices, len(offsets))
+    return Parsed(
+        header,
+        choices,
+        np.array([*offsets, len(p)], dtype=np.int32),
+        np.array(successor, dtype=np.int32),
+        Column(objects(probabilities.read), np.array(p, dtype=np.intp)),
+        state_tags.read,
+        np.array(state_tag),
+        choice_tags.read,
+        np.array(choice_tag),
+    )
+
+
+def _check_count(section: str, declared: int, found: int) -> None:
+    if found != declared:
+        hint = ": is it cut off?" if found < declared else ""
+        raise ModelError(f"{section} is {declared:,}, but the file has {found:,}{hint}")
