@@ -46,7 +46,7 @@ class Bellman(Frozen):
         """v(s) = max_a q(s, a)"""
         if not self.arithmetic.ordered:
             raise TypeError("numbers with no order have no maximum")
-        return np.maximum.reduceat(q, self.first_choice[:-1])
+        return self.graph.maxima(q)
 
     def average(self, policy: Rule, q: Vector) -> Vector:
         """v(s) = sum_a pi(a | s) q(s, a). Given a matrix for q, it averages the rows."""

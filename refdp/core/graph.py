@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from refdp.core.arrays import Frozen, Ints, Mask, gather, lengths_of, mask_of, offsets_of, owners, read_only
+from refdp.core.arrays import (
+    Frozen,
+    Ints,
+    Mask,
+    Vector,
+    gather,
+    lengths_of,
+    mask_of,
+    offsets_of,
+    owners,
+    read_only,
+)
 from refdp.core.rational import float_matrix
 
 if TYPE_CHECKING:
@@ -51,6 +62,23 @@ class Graph(Frozen):
         """The state that each edge leaves."""
         return read_only(self.state_of.repeat(lengths_of(self.first_edge)))
 
+    @cached_property
+    def most_choices(self) -> int:
+        return int(lengths_of(self.first_choice).max())
+
+    def maxima(self, by_choice: Vector) -> Vector:
+        """The largest entry among each state's choices. `reduceat` is slow on many short rows."""
+        starts, most = self.first_choice[:-1], self.most_choices
+        if len(starts) < 100 or len(by_choice) > 8 * len(starts) or by_choice.dtype == object:
+            return np.maximum.reduceat(by_choice, starts)
+        if len(by_choice) == most * len(starts):
+            best = by_choice[::most].copy()
+            for column in range(1, most):
+                np.maximum(best, by_choice[column::most], out=best)
+        else:
+            np.maximum.at(best := by_choice[starts], self.state_of, by_choice)
+        return best
+
     def every_choice(self) -> Mask:
         return np.ones(len(self.ends), dtype=bool)
 
@@ -79,6 +107,8 @@ class Graph(Frozen):
         all of it. `components` of the result tells the maximal ones apart.
         """
         allowed = allowed & ~self.ends
+        if not allowed.any():
+            return allowed
         moves = allowed & self._moves
         while moves.any():
             component = self.components(moves)
@@ -94,7 +124,7 @@ class Graph(Frozen):
 
         # Search backwards through states and choices, from one root that stands for the goal.
         n, root = self.size, self.size + len(self.ends)
-        first_entry, entering = self._entering
+        first_entry, entering = self.entering
         roots = np.flatnonzero(np.concatenate([goal, self.ends & allowed & or_end]))
         indices = np.concatenate([n + entering, self.state_of[allowed], roots])
         indptr = offsets_of(np.concatenate([lengths_of(first_entry), allowed, [len(roots)]]))
@@ -132,26 +162,34 @@ class Graph(Frozen):
         return self.choices_with(self.source != self.successor)
 
     @cached_property
-    def _entering(self) -> tuple[Ints, Ints]:
+    def entering(self) -> tuple[Ints, Ints]:
         """For each state, the choices that may lead to it, as offsets and a flat array."""
         by_column = float_matrix(
             np.ones(len(self.successor)), self.successor, self.first_edge, self.size
         ).tocsc()
-        return by_column.indptr, by_column.indices
+        return read_only(by_column.indptr), read_only(by_column.indices)
 
     def _without(self, allowed: Mask, dropped: Mask) -> Mask:
         """Drop choices, then those that may lead to a state so left with none, and so on."""
         allowed = allowed.copy()
         left = np.bincount(self.state_of[allowed], minlength=self.size)
-        first_entry, entering = self._entering
+        first_entry, entering = self.entering
+        scratch = np.empty(len(allowed), dtype=np.intp)
         frontier: Ints = np.flatnonzero(dropped)
         while len(frontier):
             allowed[frontier] = False
             states = self.state_of[frontier]
             np.subtract.at(left, states, 1)
-            frontier = entering[gather(first_entry, np.unique(states[left[states] == 0]))[1]]
-            frontier = np.unique(frontier[allowed[frontier]])
+            frontier = entering[gather(first_entry, _once(states[left[states] == 0], scratch))[1]]
+            frontier = _once(frontier[allowed[frontier]], scratch)
         return allowed
+
+
+def _once(items: Ints, scratch: Ints) -> Ints:
+    """`items` without repeats, faster than sorting them."""
+    scratch[items] = positions = np.arange(len(items))
+    distinct: Ints = items[scratch[items] == positions]
+    return distinct
 
 
 def _adjacency(source: Ints, successor: Ints, size: int) -> "csr_array[np.float64]":

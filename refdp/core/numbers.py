@@ -175,7 +175,8 @@ def to_float(x: fmpq | fmpz | int, denominator: fmpz | int = 1) -> float:
 
 
 @cache
-def _rational() -> "Callable[[int, int], sympy.Rational]":
+def sympy_builder() -> "Callable[[int, int], sympy.Rational]":
+    """Makes a `sympy.Rational` of coprime integers, with no second gcd."""
     import sympy  # slow to import, and many jobs never need it
 
     build: Callable[[int, int], sympy.Rational] = sympy.Rational.from_coprime_ints
@@ -183,7 +184,7 @@ def _rational() -> "Callable[[int, int], sympy.Rational]":
 
 
 def to_sympy(x: fmpq | fmpz | int) -> "sympy.Rational":
-    return _rational()(int(x.numerator), int(x.denominator))
+    return sympy_builder()(int(x.numerator), int(x.denominator))
 
 
 def infinity(sign: int) -> "sympy.Rational":

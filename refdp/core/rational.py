@@ -1,9 +1,10 @@
 """Exact vectors and sparse matrices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from math import lcm
-from operator import attrgetter
+from operator import attrgetter, neg
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from refdp.core.arrays import (
     row_sums,
 )
 from refdp.core.numbers import to_float
+from refdp.core.sharing import each
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -36,19 +38,21 @@ def zeros(length: int) -> Vector:
 
 def signs(vector: Vector) -> Vector:
     """-1, 0 or 1 for each exact number. Numerators compare far faster than fractions do."""
-    tops = objects(map(attrgetter("numerator"), vector))
+    tops = each(attrgetter("numerator"), vector)
     return (tops > 0).view(np.int8) - (tops < 0).view(np.int8)
 
 
-def over_common_denominator(vector: Vector) -> tuple[Vector, int]:
-    """Python integers, and the least denominator that they stand over."""
-    bottoms = [int(x.denominator) for x in vector]
-    unit = lcm(*set(bottoms))
-    return objects(int(x.numerator) for x in vector) * (unit // objects(bottoms)), unit
+def over_common_denominator(vector: Vector, most_bits: int) -> tuple[Vector, int] | None:
+    """Python integers, and the least denominator that they stand over; None if that is too long."""
+    unit = 1
+    for denominator in set(each(lambda x: int(x.denominator), vector).tolist()):
+        if (unit := lcm(unit, denominator)).bit_length() > most_bits:
+            return None
+    return each(lambda x: int(x.numerator * (unit // x.denominator)), vector), unit
 
 
 def to_floats(vector: Vector) -> Floats:
-    return np.fromiter(map(to_float, vector), dtype=np.float64, count=len(vector))
+    return each(to_float, vector, float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +87,7 @@ class RationalMatrix(Frozen):
     @cached_property
     def _shares(self) -> Vector:
         distinct, index = np.unique(self.totals[self.totals != 1], return_inverse=True)
-        return objects(fmpq(1, total) for total in distinct.tolist())[index]
+        return read_only(objects(fmpq(1, total) for total in distinct.tolist())[index])
 
     def weighted_sums(self, vector: Vector) -> Vector:
         """The product with `vector`, before each row is divided by its total."""
@@ -96,6 +100,7 @@ class RationalMatrix(Frozen):
                 vector[self.indices[indptr[0] : indptr[-1]]],
                 self.weights[indptr[0] : indptr[-1]],
             )
+            terms = terms.astype(object, copy=False)
             np.multiply(terms, weights, out=terms, where=weights != 1)
             sums[first : first + step] = row_sums(terms, indptr - indptr[0])
         return sums
@@ -141,7 +146,7 @@ class Extended(Frozen):
         return len(self.scaled)
 
     def __neg__(self) -> "Extended":
-        return Extended(-self.scaled, -self.infinite, self.denominator)
+        return Extended(each(neg, self.scaled), -self.infinite, self.denominator)
 
     def take(self, positions: Ints) -> "Extended":
         return Extended(self.scaled[positions], self.infinite[positions], self.denominator)
@@ -153,13 +158,31 @@ class Extended(Frozen):
     @cached_property
     def numbers(self) -> Vector:
         """The finite numbers, in lowest terms; 0 stands at each infinity."""
-        numbers: Vector = self.scaled * fmpq(1, self.denominator)
-        return read_only(numbers)
+        share = fmpq(1, self.denominator)
+        return read_only(each(share.__mul__, self.scaled))
 
     @cached_property
     def floats(self) -> Floats:
-        rounded = np.array([to_float(x, self.denominator) for x in self.scaled], dtype=np.float64)
+        rounded = each(lambda x: to_float(x, self.denominator), self.scaled, float)
         return read_only(np.where(self.infinite == 0, rounded, np.copysign(np.inf, self.infinite)))
+
+    def lowest_terms(self, build: Callable[[int, int], object]) -> Vector:
+        """build(numerator, denominator) of every finite number in lowest terms; of 0 at each infinity."""
+        bottom = self.denominator
+        if bottom.bit_length() < 500 or any(x.denominator != 1 for x in self.scaled):
+            share = fmpq(1, bottom)
+            return each(lambda x: build(int((y := x * share).p), int(y.q)), self.scaled)
+        # A long gcd costs ten products. Whatever cancels in any number divides this one gcd.
+        product = fmpz(1)
+        for x in self.scaled:
+            product = product * (x.numerator or 1) % bottom
+        shared, bottoms = product.gcd(bottom), cache(lambda divisor: int(bottom // divisor))
+
+        def reduced(x: Any) -> object:
+            divisor = shared.gcd(x.numerator) if x else bottom
+            return build(int(x.numerator // divisor), bottoms(divisor))
+
+        return each(reduced, self.scaled)
 
     def text(self, position: int) -> str:
         """One number as files hold it: '14/17', '+inf' or '-inf', at any number of digits."""

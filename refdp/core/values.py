@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from types import MappingProxyType
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -89,9 +90,20 @@ class Values(ByState[T]):
     def of(labels: Labels, v: Vector | Extended) -> "Values[Any]":
         return Values(labels, _stored(v))
 
+    @cached_property
+    def _numbers(self) -> tuple[T, ...]:
+        if not isinstance(self.data, Extended):
+            return tuple(self.data.tolist())
+        exact = self.data.lowest_terms(numbers.sympy_builder())
+        for sign in (-1, 1):
+            exact[self.data.infinite == sign] = numbers.infinity(sign)
+        return tuple(exact.tolist())
+
     def at(self, position: int) -> T:
-        number: T = number_at(self.data, position)
-        return number
+        return self._numbers[position]
+
+    def __getitem__(self, state: State) -> T:
+        return self._numbers[self.labels.position(state)]
 
     def _entry_text(self, position: int) -> str:
         return number_text(self.data, position)

@@ -1,11 +1,12 @@
 """The checker: the only code that has to be right for an answer of `solve` to be right.
 
-It imports no search. It trusts the model's arrays, one Bellman backup, and the reachability and
-end components of `refdp.core.graph`. Every comparison is exact. Each function says why its
-conditions are enough.
+It imports no search. It trusts the model's arrays, one Bellman backup, the grouping of equal rows in
+`refdp.core.sharing`, and the reachability and end components of `refdp.core.graph`. Every comparison
+is exact. Each function says why its conditions are enough.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from refdp.core.bellman import Bellman
 from refdp.core.errors import CertificateError
 from refdp.core.labels import Labels
 from refdp.core.rational import Extended, signs, zeros
+from refdp.core.sharing import WORTHWHILE, addresses, equal_rows
 
 
 class Claim(NamedTuple):
@@ -39,15 +41,19 @@ def _refuse(faulty: Mask, place: Callable[[int], str], fault: str) -> None:
 
 
 def advantage_signs(model: Bellman, v: Extended, choices: Mask | None = None) -> Vector:
-    """The sign of r + gamma P v - v for each choice, or just for `choices` and 0 for the rest.
-
-    Both sides are multiplied by v's denominator, which is positive.
-    """
+    """The sign of r + gamma P v - v for each choice, or just for `choices` and 0 for the rest."""
     at = np.arange(len(model.r)) if choices is None else np.flatnonzero(choices)
-    rows = model if choices is None else model.under(at)
-    scaled = rows.r if v.denominator == 1 else rows.r * v.denominator
+    rows, own = model if choices is None else model.under(at), v.scaled[model.graph.state_of[at]]
+    P, copies = rows.P, np.arange(len(at))
+    if len(at) > WORTHWHILE and P.totals.dtype != object:
+        # Choices whose sums have the very same terms need to be worked out only once.
+        by_entry = [P.weights, addresses(v.scaled)[P.indices]]
+        distinct, copies = equal_rows(P.indptr, by_entry, [P.totals, addresses(rows.r), addresses(own)])
+        rows, own = rows.under(distinct), own[distinct]
+    # Multiply through by v's denominator, which is positive.
+    q = replace(rows, r=rows.r * v.denominator).q(v.scaled)
     result = np.zeros(len(model.r), dtype=np.int8)
-    result[at] = signs(rows.with_rewards(scaled).q(v.scaled) - v.scaled[model.graph.state_of[at]])
+    result[at] = signs(q - own)[copies]
     return result
 
 
@@ -96,19 +102,19 @@ def check_total(claim: Claim) -> Mask:
 
     # The policy attains a finite v: its first n rewards add up to v - P^n v, and P^n v goes to 0
     # because the policy ends, or settles where rewards and values are all 0.
-    endless = graph.end_components(chosen)
+    cycles = graph.end_components(tight)
+    endless = graph.end_components(chosen & cycles)
     settled = endless & (own == 0)
-    claim.no_choice(_where(settled, lambda c: model.r[c] != 0), "the policy never ends here, and is not free")
+    claim.no_choice(_nonzero(model.r, settled), "the policy never ends here, and is not free")
     claim.no_state(
-        _where(graph.states_with(settled), lambda s: v.scaled[s] != 0),
+        _nonzero(v.scaled, graph.states_with(settled)),
         "the policy stays here for ever and earns 0, not the claimed value",
     )
 
     # No policy does better. As q <= v, its discounted value tends to at most v minus the long-run
     # average of v along its path, and to -oo if it keeps taking a choice with q < v. So only the end
     # components of tight choices matter. There v + w >= P w, so that average is at least 0.
-    cycles = graph.end_components(tight & (own == 0))
-    if cycles.any():
+    if (cycles := cycles & (own == 0)).any():
         rebate = zeros(len(cycles))
         rebate[cycles] = -v.take(graph.state_of[cycles]).numbers
         claim.no_choice(
@@ -142,8 +148,7 @@ def _check_no_escape(claim: Claim) -> None:
         claim.no_state(doomed & escapes, "some policy is sure to escape the claimed infinity")
 
 
-def _where(among: Mask, test: Callable[[Mask], Mask]) -> Mask:
-    """`test`, which is slow on exact numbers, applied only `among` the entries that matter."""
+def _nonzero(numbers: Vector, among: Mask) -> Mask:
     result = among.copy()
-    result[among] = test(among)
+    result[among] = signs(numbers[among]) != 0
     return result

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from numbers import Integral
+from operator import neg
 from typing import Literal, TypeAlias, get_args
 
 from refdp.core.bellman import Bellman
 from refdp.core.errors import ModelError, TooLargeError, quote
 from refdp.core.mdp import MDP, require_model
+from refdp.core.sharing import each
 
 Criterion: TypeAlias = Literal["total", "proper", "average", "blackwell"]
 CRITERIA: tuple[Criterion, ...] = get_args(Criterion)
@@ -46,4 +48,4 @@ class Objective:
         if self.criterion == "proper" and mdp.discount != 1:
             raise ModelError("the criterion 'proper' needs gamma 1")
         model = (mdp.with_gamma(1) if self.long_run and mdp.discount != 1 else mdp).bellman(exact=True)
-        return model.with_rewards(-model.r) if self.minimize else model
+        return model.with_rewards(each(neg, model.r)) if self.minimize else model

@@ -6,7 +6,7 @@ from collections import defaultdict
 from flint import fmpq, fmpq_mat
 
 from refdp.core.arrays import Vector, objects, owners
-from refdp.core.linear.floats import MAX_FILL
+from refdp.core.linear.floats import QUICK
 from refdp.core.linear.system import MAX_BITS, System, refuse_size
 from refdp.core.progress import report
 
@@ -62,7 +62,7 @@ def eliminate(system: System) -> Vector:
 
 def _solve_rest(rows: dict[int, dict[int, fmpq]], constant: list[fmpq]) -> dict[int, fmpq]:
     position, size = {state: i for i, state in enumerate(rows)}, len(rows)
-    if 10 * size * size > MAX_FILL:
+    if size > QUICK:
         refuse_size()
     A = fmpq_mat(size, size)
     for i, row in enumerate(rows.values()):

@@ -3,13 +3,16 @@
 import numpy as np
 from flint import fmpq
 
-from refdp.core.arrays import Ints, Vector, objects, offsets_of, owners
+from refdp.core.arrays import Ints, Vector, lengths_of, objects, offsets_of, owners
 from refdp.core.graph import strong_components
+from refdp.core.linear import links
 from refdp.core.linear.elimination import eliminate
+from refdp.core.linear.floats import PATIENT, QUICK
 from refdp.core.linear.lifting import bits_needed, lift
 from refdp.core.linear.system import MAX_BITS, System, refuse_size
 from refdp.core.progress import report
-from refdp.core.rational import ZERO, Extended, RationalMatrix
+from refdp.core.rational import ZERO, Extended, RationalMatrix, over_common_denominator
+from refdp.core.sharing import each, groups
 
 TINY = 20
 """Up to this many states, FLINT's dense solver is the fastest."""
@@ -18,14 +21,46 @@ _SHORT = 400  # bits of precision that are always worth a try: large models ofte
 
 def solve_exactly(P: RationalMatrix, gamma: fmpq, r: Vector) -> Extended:
     """The v with v = r + gamma P v. At gamma 1, every state must be able to end."""
-    system = System.of(P, gamma, r)
+    if gamma == 1 and len(r) > links.WORTHWHILE and (v := _past_links(P, r)):
+        return v
+    return _solve(System.of(P, gamma, r))
+
+
+def _past_links(P: RationalMatrix, r: Vector) -> Extended | None:
+    """Solve for the states that branch, then add to each of the others what it collects on the way."""
+    link = (lengths_of(P.indptr) == 1) & (P.totals == 1)
+    if 4 * link.sum() < len(link) or (integers := over_common_denominator(r, _SHORT)) is None:
+        return None
+    c, unit = integers
+    if abs(c).max() * len(c) < 2**62:
+        c = c.astype(np.int64)
+    if (skip := links.shortcuts(link, P.indptr, P.indices, c)) is None:
+        return None
+    rows = P[skip.kept]
+    smaller = RationalMatrix(
+        rows.indptr, skip.target[rows.indices], rows.weights, rows.totals, len(skip.kept)
+    )
+    system = System.of(smaller, fmpq(1), c[skip.kept].astype(object))
+    if skip.gathered.any():
+        system = System(system.M, system.rhs + rows.weighted_sums(skip.gathered))
+    v = _solve(system)
+
+    # Equal values become one object, which spares the checker and the reader most of their work.
+    seen: dict[tuple[int, int], int] = {}
+    kind = np.array([seen.setdefault((int(x.numerator), int(x.denominator)), len(seen)) for x in v.scaled])
+    member, index = groups(groups(skip.gathered)[1] * len(seen) + kind[skip.target])
+    scaled = v.scaled[skip.target[member]] + skip.gathered[member].astype(object) * v.denominator
+    return Extended.finite(scaled[index], v.denominator * unit)
+
+
+def _solve(system: System) -> Extended:
     if len(system) <= TINY:
         return Extended.finite(system.solve_densely())
     component = strong_components(owners(system.M.indptr), system.M.indices, len(system))
     sizes = np.bincount(component)
     if sizes.max() > TINY and 8 * sizes.max() >= len(system):
         return _connected(system)
-    if 8 * sizes[sizes > 1].sum() >= len(system) and (v := lift(system, _SHORT)):
+    if 8 * sizes[sizes > 1].sum() >= len(system) and (v := lift(system, _SHORT, QUICK)):
         return v
     return Extended.finite(_by_components(system, component, sizes))
 
@@ -33,8 +68,11 @@ def solve_exactly(P: RationalMatrix, gamma: fmpq, r: Vector) -> Extended:
 def _connected(system: System) -> Extended:
     needed = bits_needed(system)
     if len(system) * needed <= MAX_BITS:
-        return lift(system, needed) or Extended.finite(eliminate(system))
-    return lift(system, _SHORT) or refuse_size()
+        return lift(system, needed, PATIENT) or Extended.finite(eliminate(system))
+    if v := lift(system, _SHORT, QUICK):
+        return v
+    # Chains often have far shorter values than the bound says, and elimination finds out cheaply.
+    return Extended.finite(eliminate(system)) if len(system.M.indices) <= 2.5 * len(system) else refuse_size()
 
 
 def _by_components(system: System, component: Ints, sizes: Ints) -> Vector:
@@ -45,14 +83,9 @@ def _by_components(system: System, component: Ints, sizes: Ints) -> Vector:
     """
     report("solving exactly: one component after another")
     order, bounds = np.argsort(component, kind="stable"), offsets_of(sizes)
-    M = system.M
-    first, successors, weights, totals = (
-        M.indptr.tolist(),
-        M.indices.tolist(),
-        M.weights.tolist(),
-        M.totals.tolist(),
-    )
-    rhs = system.rhs.tolist()
+    M, rhs = system.M, each(fmpq, system.rhs).tolist()
+    first, successors = M.indptr.tolist(), M.indices.tolist()
+    weights, totals = M.weights.tolist(), M.totals.tolist()
     v = np.full(len(system), None, dtype=object)
     done = bits = 0
     for cyclic in [*np.flatnonzero(sizes > 1).tolist(), len(sizes)]:

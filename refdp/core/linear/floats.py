@@ -1,63 +1,84 @@
-"""Factoring I - M in floats, unless the factors would fill the memory."""
+"""Factoring I - M in floats, unless that would take too long."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from refdp.core.arrays import Floats, owners
+from refdp.core.arrays import Floats, lengths_of, owners
 from refdp.core.graph import strong_components
+from refdp.core.linear.links import shortcuts
+from refdp.core.rational import float_matrix
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Solver: TypeAlias = Callable[[Floats], Floats]
 
-MAX_FILL = 60_000_000
-"""The most entries that the factors may be feared to have: those of a dense 7,700-state system."""
-_DENSE = 250  # up to this size, dense factors are faster than sparse ones
+# Effort is given as the size of the dense system that would be as much work to factor.
+PATIENT = 8000
+QUICK = 3000
+_DENSE = 220  # up to this size, dense factors are faster than sparse ones
 
 
-def float_solver(M: "csr_array[np.float64]") -> Solver | None:
-    """A function from b to the x with x = b + M x; None if that is singular or too costly to factor."""
+def float_solver(M: "csr_array[np.float64]", effort: int = PATIENT) -> Solver | None:
+    """A function from b to the x with x = b + M x; None if that is singular or past the `effort`."""
     from scipy import sparse
     from scipy.linalg.lapack import dgetrf, dgetrs
     from scipy.sparse.linalg import splu
 
     n = M.shape[0]
     if n <= _DENSE or M.nnz > n * n // 8:
-        factors, pivots, singular = dgetrf(np.identity(n) - M.toarray())
-        return None if singular else lambda b: dgetrs(factors, pivots, b)[0]
-    if fills_in(M):
+        A = -M.toarray()
+        A.flat[:: n + 1] += 1
+        factors, pivots, singular = dgetrf(A.T, overwrite_a=True)
+        return None if singular else lambda b: dgetrs(factors, pivots, b, trans=1)[0]
+    if fills_in(M, effort):
         return None
     try:
         # I - M is diagonally dominant, so it needs no pivoting.
-        return splu(
-            sparse.eye_array(n, format="csc") - M.tocsc(), diag_pivot_thresh=0, relax=1, panel_size=4
-        ).solve
+        A_sparse = sparse.eye_array(n, format="csc") - M.tocsc()
+        return splu(A_sparse, diag_pivot_thresh=0, relax=1, panel_size=4).solve
     except RuntimeError:
         return None
 
 
-def fills_in(M: "csr_array[np.float64]") -> bool:
-    """Whether I - M has a strongly connected part too large and too tangled to factor.
+def solve_once(M: "csr_array[np.float64]", b: Floats, effort: int = PATIENT) -> Floats | None:
+    """The x with x = b + M x, for when there is only one b."""
+    link = lengths_of(M.indptr) == 1
+    link[link] = M.data[M.indptr[:-1][link]] == 1
+    if (skip := shortcuts(link, M.indptr, M.indices, b)) is None:
+        solver = float_solver(M, effort)
+        return solver(b) if solver else None
+    rows = M[skip.kept]
+    smaller = float_matrix(rows.data, skip.target[rows.indices], rows.indptr, len(skip.kept))
+    solver = float_solver(smaller, effort)
+    return skip.gathered + solver(b[skip.kept] + rows @ skip.gathered)[skip.target] if solver else None
 
-    Eliminating a state with one successor adds no entry, and neither does work within a band.
+
+def fills_in(M: "csr_array[np.float64]", effort: int) -> bool:
+    """Whether I - M has a strongly connected part too large and too tangled for the `effort`.
+
+    Eliminating a state with one successor adds no entry, and work within a band stays within it.
     """
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     n = M.shape[0]
-    if n * n <= MAX_FILL:
+    if n <= effort:
         return False
     source, successor = owners(M.indptr), M.indices
     component = strong_components(source, successor, n)
     within = (component[source] == component[successor]) & (source != successor)
-    branching = np.bincount(component, np.bincount(source[within], minlength=n) > 1)
-    if branching @ branching <= MAX_FILL:
+    branching = np.bincount(source[within], minlength=n) > 1
+    if (np.bincount(component, branching) ** 3).sum() <= effort**3:
         return False
+    # A hub, such as the state that every failure resets to, is one row and one column however wide.
+    entering = np.bincount(successor[within], minlength=n)
+    within &= entering[successor] <= max(50, np.partition(entering, -50)[-50])
+    source, successor = source[within], successor[within]
+    indptr = np.searchsorted(source, np.arange(n + 1))
     rank = np.empty(n, dtype=np.intp)
-    rank[reverse_cuthill_mckee(M)] = np.arange(n)
-    here, there = rank[source[within]], rank[successor[within]]
-    band = np.zeros(n, dtype=np.intp)
-    np.maximum.at(band, np.maximum(here, there), abs(here - there))
-    return bool(band.sum() > MAX_FILL)
+    rank[reverse_cuthill_mckee(float_matrix(np.ones(len(source)), successor, indptr, n))] = np.arange(n)
+    band = np.zeros(n)
+    np.maximum.at(band, np.maximum(rank[source], rank[successor]), 1.0 * abs(rank[source] - rank[successor]))
+    return bool(band @ band > effort**3)

@@ -18,7 +18,7 @@ from flint import fmpz, fmpz_mat
 from refdp.core.arithmetic import FLOAT
 from refdp.core.arrays import Ints, Vector, objects
 from refdp.core.linear.floats import Solver, float_solver
-from refdp.core.linear.system import System
+from refdp.core.linear.system import MAX_BITS, System
 from refdp.core.progress import report
 from refdp.core.rational import Extended, over_common_denominator
 
@@ -33,10 +33,10 @@ def bits_needed(system: System) -> int:
     return int(2 * sum(logs)) + len(system).bit_length() + 40
 
 
-def lift(system: System, most_bits: int) -> Extended | None:
+def lift(system: System, most_bits: int, effort: int) -> Extended | None:
     """The solution, or None if floats cannot find it within `most_bits` of precision."""
-    solver = float_solver(FLOAT.matrix(system.M))
-    if solver is None:
+    integers = over_common_denominator(system.rhs, MAX_BITS // len(system))
+    if integers is None or (solver := float_solver(FLOAT.matrix(system.M), effort)) is None:
         return None
     # The inverse has no negative entry, so this is its norm: the longest expected run.
     steps = solver(np.ones(len(system)))
@@ -44,7 +44,7 @@ def lift(system: System, most_bits: int) -> Extended | None:
         return None
     lost = int(steps.max()).bit_length()
     width = 50 - lost
-    b, unit = over_common_denominator(system.rhs)
+    b, unit = integers
     whole = -(-(int((abs(b) // system.M.totals).max() + 1).bit_length() + lost) // width)
     source = _digits(system, solver, b, width, whole)
 

@@ -12,6 +12,7 @@ from refdp.core.linear import solve_exactly
 from refdp.core.linear.exact import TINY
 from refdp.core.progress import report
 from refdp.core.rational import ZERO, Extended, RationalMatrix, zeros
+from refdp.oracle.checker import advantage_signs
 from refdp.oracle.search.guess import guess, magnitudes
 
 STOP = -1
@@ -44,10 +45,9 @@ def optimise(model: Bellman, policy: Ints) -> Found:
         v = solve_exactly(process.P, model.gamma, process.r)
         rivals = graph.every_choice() if rough is None else _not_clearly_worse(rough, v)
         rivals[policy] = False
-        better = _improved(model, policy, v, np.flatnonzero(rivals))
-        if better is None:
+        if not rivals.any() or not (better := advantage_signs(model, v, rivals) > 0).any():
             return Found(policy, v)
-        policy = better
+        policy = _improved(model, policy, v, np.flatnonzero(better))
         if model.gamma == 1 and (cycles := graph.end_components(graph.choices(policy))).any():
             return Found(policy, v, cycles)
 
@@ -58,19 +58,16 @@ def _not_clearly_worse(rough: Bellman, v: Extended) -> Mask:
         return np.logical_not(rough.advantage(v.floats) < -margin)
 
 
-def _improved(model: Bellman, policy: Ints, v: Extended, rivals: Ints) -> Ints | None:
-    """`policy` with each state's best rival that beats it; None if none does."""
-    states, rows = model.graph.state_of[rivals], model.under(rivals)
-    q = rows.with_rewards(rows.r * v.denominator).q(v.scaled)
-    differs = q != v.scaled[states]
-    best: dict[int, tuple[object, int]] = {}
-    for state, x, choice in zip(states[differs].tolist(), q[differs], rivals[differs].tolist(), strict=True):
-        if x > (best[state][0] if state in best else v.scaled[state]):
-            best[state] = x, choice
-    if not best:
-        return None
+def _improved(model: Bellman, policy: Ints, v: Extended, better: Ints) -> Ints:
+    """`policy`, with the best of the `better` choices in each state that has any."""
+    states = model.graph.state_of[better]
+    if (states[1:] == states[:-1]).any():
+        rows = model.under(better)
+        order = np.argsort(replace(rows, r=rows.r * v.denominator).q(v.scaled))
+        states, better = states[order], better[order]
+    last = dict(zip(states.tolist(), better.tolist(), strict=True))
     policy = policy.copy()
-    policy[list(best)] = [choice for _, choice in best.values()]
+    policy[list(last)] = list(last.values())
     return policy
 
 
