@@ -1,0 +1,1 @@
+"""Benchmarks beside other solvers: `python -m tests.benchmarks --help`."""
