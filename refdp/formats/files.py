@@ -66,6 +66,15 @@ def _only_member(data: bytearray) -> bytes:
         return stream.read()
 
 
+def in_tar(name: str, data: bytes) -> bytes:
+    """A tar archive of one file."""
+    member, buffer = tarfile.TarInfo(name), io.BytesIO()
+    member.size = len(data)
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        archive.addfile(member, io.BytesIO(data))
+    return buffer.getvalue()
+
+
 def read_text(path: PathLike) -> str:
     """The text of a file that is plain, gzipped, or alone in a tar archive."""
     try:

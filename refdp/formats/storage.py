@@ -3,14 +3,13 @@
 import gzip
 import os
 import re
-from pathlib import Path
 
 from refdp.core.errors import CertificateError, ModelError, quote
 from refdp.core.mdp import MDP
 from refdp.core.numbers import Number
 from refdp.formats import certificates, documents, models
 from refdp.formats.drn import reading, writing
-from refdp.formats.files import PathLike, about, check_size, read_text, write_atomically
+from refdp.formats.files import PathLike, about, check_size, in_tar, read_text, write_atomically
 from refdp.oracle.certificate import Certificate
 
 
@@ -33,7 +32,7 @@ def load(
 
 
 def _named_format(path: PathLike) -> str | None:
-    match = re.search(r"\.(json|drn)(\.tar)?(\.gz)?$", os.fspath(path).lower())
+    match = re.search(r"\.(json|drn)((\.tar)?\.gz)?$", os.fspath(path).lower())
     return match[1] if match else None
 
 
@@ -59,6 +58,8 @@ def save(what: MDP | Certificate, path: PathLike) -> None:
             text = documents.dumps(certificates.to_document(what))
         else:
             raise ModelError(f"save takes a model or a solution's certificate, not {quote(what)}")
-        data = text.encode()
+        data, packed = text.encode(), os.fspath(path).lower().endswith(".gz")
+        if packed and as_drn:
+            data = in_tar("model.drn", data)  # Storm reads no gzip but that of a tar archive
         check_size(len(data))
-    write_atomically(path, gzip.compress(data, 6, mtime=0) if Path(path).suffix.lower() == ".gz" else data)
+    write_atomically(path, gzip.compress(data, 6, mtime=0) if packed else data)

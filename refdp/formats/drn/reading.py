@@ -63,8 +63,8 @@ def _reward_names(file: Parsed) -> list[str]:
 
 def _offer(file: Parsed) -> str:
     labels = sorted({name for tags in file.state_tags for name in tags.names})
-    rewards = _reward_names(file)
-    return f"the file's labels are {quote_all(labels, 20) or 'none'}, and its rewards {quote_all(rewards, 20) or 'none'}"
+    listed = [quote_all(names, 20) or "none" for names in (labels, _reward_names(file))]
+    return f"the file's labels are {listed[0]}, and its rewards {listed[1]}"
 
 
 def _reward_column(file: Parsed, target: str | None, reward: str | None) -> int | None:
