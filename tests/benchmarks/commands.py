@@ -21,8 +21,8 @@ def check(bench, report):
             # A traceback also exits with 1, but prints no report.
             return answer[0] == status and answer[1] and json.loads(answer[1])["passed"] == (status == 0)
 
-        target = report.target(f"at most {goal} s", run.seconds <= goal)
-        report.row(name, report.time(run), target, report.agreement(expected, run))
+        outcome = report.outcome(f"at most {goal} s", run.seconds <= goal, expected, run)
+        report.row(name, report.time(run), *outcome)
 
 
 def start(bench, report):

@@ -1,5 +1,6 @@
 """Exact solving: beside Storm, beside QuantEcon on tiny models, and alone on the largest."""
 
+import gzip
 import json
 import math
 import statistics
@@ -44,8 +45,7 @@ def beside_storm(bench, report):
             report.time(ours),
             report.time(theirs),
             figure(ratio),
-            report.target(goal, ratio >= goal),
-            report.agreement(lambda a, b: [*a, "0"] == b, ours, theirs),
+            *report.outcome(goal, ratio >= goal, lambda a, b: [*a, "0"] == b, ours, theirs),
             megabytes(ours.peak_bytes),
         )
 
@@ -69,14 +69,19 @@ def qvbs(bench, report):
         "in every state.",
         *("model", "states", "query", "refdp", "Storm", "refdp / Storm", "answers"),
     )
-    ratios = []
+    ratios, faults_before = [], report.faults
     for model in json.loads((bench.qvbs / "index.json").read_text("utf-8"))["instances"]:
         path = bench.qvbs / model["file"]
         if bench.quick and model["states"] > 1000:
             continue
+        unpacked = bench.folder / "model.drn"  # Storm reads a gzipped tar, but not plain gzip
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            unpacked.write_bytes(file.read())
         for query in model["queries"]:
             ours = bench.measure(_solve_query, path, query)
-            tries = [bench.measure(storm, path, query["query"], method) for method in ("default", "vi-to-pi")]
+            tries = [
+                bench.measure(storm, unpacked, query["query"], method) for method in ("default", "vi-to-pi")
+            ]
             theirs = min(tries, key=lambda m: math.inf if m.failure else m.seconds)
             if model["states"] > LARGE_QVBS:
                 ratios.append(ours.seconds / theirs.seconds)
@@ -94,7 +99,7 @@ def qvbs(bench, report):
                 report.agreement(right, ours, theirs),
             )
     if ratios:
-        mean = statistics.geometric_mean(ratios)
+        mean = statistics.geometric_mean(ratios) if report.faults == faults_before else math.nan
         print(
             f"\nOver the {len(ratios)} queries past {LARGE_QVBS:,} states, the geometric mean of "
             f"refdp / Storm is {figure(mean)}. {report.target('Target, at most 2', mean <= 2)}."
@@ -126,8 +131,8 @@ def tiny(bench, report):
     count = bench.size(200, 10)
     report.table(
         "Building and solving 5 states and 3 actions, beside QuantEcon",
-        f"The mean over {count} different garnets, given in floats, at gamma 0.99. refdp's answer is exact and "
-        "checked; QuantEcon's is policy iteration in floats.",
+        f"The mean over {count} different garnets, given in floats, at gamma 0.99. refdp's answer is exact "
+        "and checked; QuantEcon's is policy iteration in floats.",
         *("refdp's input", "refdp", "QuantEcon", "refdp / QuantEcon", "target", "answers"),
     )
     tables = [families.in_floats(families.garnet(5, bench.seed * count + i, actions=3)) for i in range(count)]
@@ -141,8 +146,7 @@ def tiny(bench, report):
             report.time(ours, per=count),
             report.time(theirs, per=count),
             figure(ratio),
-            report.target("at most 10", ratio <= 10),
-            report.agreement(close, ours, theirs),
+            *report.outcome("at most 10", ratio <= 10, close, ours, theirs),
         )
 
 
@@ -174,8 +178,12 @@ def large(bench, report):
             name,
             report.time(ours),
             megabytes(ours.peak_bytes),
-            report.target("under 30 s and 2 GB", ours.seconds < 30 and ours.peak_bytes < 2e9),
-            report.agreement(lambda answer: close(*answer, tolerance=1e-12), ours),
+            *report.outcome(
+                "under 30 s and 2 GB",
+                ours.seconds < 30 and ours.peak_bytes < 2e9,
+                lambda answer: close(*answer, tolerance=1e-12),
+                ours,
+            ),
         )
 
 
@@ -223,8 +231,10 @@ def gym(bench, report):
                 ", ".join([name, *options]),
                 gamma,
                 report.time(ours),
-                report.target("under 0.3 s", ours.seconds < 0.3),
-                report.agreement(
-                    lambda answer, gamma=gamma: close(answer[1], _swept(answer[0], gamma)), ours
+                *report.outcome(
+                    "under 0.3 s",
+                    ours.seconds < 0.3,
+                    lambda answer, gamma=gamma: close(answer[1], _swept(answer[0], gamma)),
+                    ours,
                 ),
             )

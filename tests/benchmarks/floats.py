@@ -58,7 +58,7 @@ def enclose(bench, report):
         "epsilon. Building the model is left out of both times. Added memory counts the input arrays, the "
         "model and the solving.",
         *("model", "refdp", "QuantEcon", "times as fast", "target", "answers"),
-        *("memory added", "by QuantEcon", "refdp / input matrix", "target"),
+        *("refdp's memory", "QuantEcon's", "refdp's added / input matrix", "target"),
     )
     for family, size in [
         (families.garnet_arrays, bench.size(10**6, 2000)),
@@ -75,10 +75,9 @@ def enclose(bench, report):
             report.time(ours),
             report.time(theirs),
             figure(ratio),
-            report.target(2, ratio >= 2),
-            report.agreement(_enclosed, ours, theirs),
-            megabytes(ours.added_bytes),
-            megabytes(theirs.added_bytes),
+            *report.outcome(2, ratio >= 2, _enclosed, ours, theirs),
+            megabytes(ours.peak_bytes),
+            megabytes(theirs.peak_bytes),
             figure(memory),
             report.target("at most 4", memory <= 4),
         )
@@ -128,7 +127,6 @@ def sweep(bench, report):
                 report.time(ours, per=SWEEPS),
                 report.time(theirs, per=SWEEPS),
                 figure(ratio),
-                report.target("at most 2", ratio <= 2),
-                report.agreement(close, ours, theirs),
+                *report.outcome("at most 2", ratio <= 2, close, ours, theirs),
                 megabytes(ours.added_bytes),
             )

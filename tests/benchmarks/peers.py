@@ -42,7 +42,8 @@ def _toolbox_horizon(clock, tables, gamma):
 def _loopy(seed):
     """A small model with few edges, so often with several recurrent classes, free loops and dead ends.
 
-    No reward is negative, since Storm does not support negative cycles.
+    Storm is unreliable on negative cycles, so no reward is negative. It refuses a model whose rewards are
+    all 0, so one last state pays.
     """
     random = Random(seed)
     table = families.garnet(
@@ -55,7 +56,7 @@ def _loopy(seed):
             for outcomes in row
         ]
         for s, row in enumerate(table)
-    ]
+    ] + [[[(1, 0, 1, False)]]]
 
 
 def _refdp_each(clock, tables, objective):

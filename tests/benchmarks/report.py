@@ -45,13 +45,18 @@ class Report:
     def agreement(self, check, *measurements):
         """`check` takes the measurements' answers. No answer is never an agreement."""
         if failures := [m.failure for m in measurements if m.failure]:
-            word = f"**unchecked: {failures[0]}**"
+            word = f"**unchecked: {failures[0][:80]}**"
         elif check(*(m.answer for m in measurements)):
             return "agree"
         else:
             word = "**DISAGREE**"
         self.faults += 1
         return word
+
+    def outcome(self, target, met, check, *measurements):
+        """The cells for a target and for the answers. A wrong answer meets no target, however fast."""
+        agreement = self.agreement(check, *measurements)
+        return self.target(target, met and agreement == "agree"), agreement
 
     def target(self, text, met):
         self.met += bool(met)
