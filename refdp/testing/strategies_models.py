@@ -45,7 +45,7 @@ _COUNTS = {
     "states": st.sampled_from([1, 2, 2, 3, 3, 3, 4, 4, 5, 6]),
     "actions": st.sampled_from([1, 2, 2, 2, 3, 3]),
 }
-_STRUCTURES = st.sampled_from(("sparse", "sparse", *get_args(Structure)[1:]))
+_STRUCTURES: st.SearchStrategy[Any] = st.sampled_from(("sparse", "sparse", *get_args(Structure)[1:]))
 _WEIGHTS = st.sampled_from([1, 1, 1, 1, 2, 2, 3, 4, 9, 99, 0])
 _GAPS = _fractions("0 0 1 2 1/1000 1/1000000000")
 _TWINS = st.sampled_from([None] * 12 + [Fraction(0), Fraction(0), Fraction(1, 1000), Fraction(1, 10**9)])
@@ -288,5 +288,8 @@ def _model(table: list[list[_Action]], order: _Order) -> MDP:
         return [(Fraction(o.weight, total), o.next, o.reward, o.done) for o in action]
 
     resting = 0 if order.ragged else order.actions
-    rows = [list(map(row, actions)) or [[(1, s, 0, True)]] * resting for s, actions in enumerate(table)]
+    rows = [
+        list(map(row, actions)) or [row([_Outcome(1, s, Fraction(0), True)])] * resting
+        for s, actions in enumerate(table)
+    ]
     return MDP(rows, order.gamma)

@@ -1,0 +1,185 @@
+"""The working of one theorem on one model: reading the instance, and writing down each line."""
+
+import operator
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from flint import fmpq
+
+from refdp.core import numbers
+from refdp.core.arrays import Ints, Mask, Vector, objects
+from refdp.core.bellman import Rule
+from refdp.core.errors import UndefinedValueError
+from refdp.core.mdp import MDP
+from refdp.core.numbers import Number
+from refdp.core.operators import value_vector
+from refdp.core.policy import PolicyLike, labelled, read_policy
+from refdp.core.values import Values, ValuesLike
+from refdp.textbook.steps import deterministic
+from refdp.theorems import quantities
+from refdp.theorems.quantities import Optimum
+from refdp.theorems.results import Axis, Line, Side
+
+Relation: TypeAlias = Literal["=", "<=", "<"]
+_TESTS = {"=": operator.eq, "<=": operator.le, "<": operator.lt}
+
+
+class CannotGoOn(Exception):
+    """A line is false without which the next ones have no meaning."""
+
+
+class Argument:
+    """Collects the lines of a result. All numbers are exact, and no comparison has a tolerance."""
+
+    def __init__(self, mdp: MDP) -> None:
+        self.mdp, self.labels, self.model = mdp, mdp.labels, mdp.bellman(exact=True)
+        self.undiscounted = mdp.discount == 1
+        self.given: dict[str, Any] = {}
+        self.hypothesis: list[Line] = []
+        self.reasoning: list[Line] = []
+        self.conclusion: list[Line] = []
+        self.trivial = False
+        self.focus: int | None = None  # the state in which to show a chain
+
+    # Reading the instance.
+
+    def policy(self, symbol: str, policy: PolicyLike) -> Rule:
+        rule = read_policy(self.labels, policy)
+        self.given[symbol] = labelled(self.labels, rule)
+        return rule
+
+    def deterministic_policy(self, symbol: str, policy: PolicyLike | None) -> Ints:
+        rule = deterministic(self.mdp, policy)
+        self.given[symbol] = labelled(self.labels, rule)
+        return rule
+
+    def values(self, symbol: str, values: ValuesLike | None) -> Vector:
+        v = self.model.zeros() if values is None else value_vector(self.mdp, values, exact=True)
+        self.given[symbol] = Values.of(self.labels, v)
+        return v
+
+    def number(self, symbol: str, number: Number) -> fmpq:
+        exact = numbers.read_number(number, symbol)
+        self.given[symbol] = numbers.to_sympy(exact)
+        return exact
+
+    # Sides and lines.
+
+    def side(self, name: str, vector: Vector, axis: Axis = "state") -> Side:
+        return Side(name, axis, self.labels, vector.copy())
+
+    def by_action(self, name: str, q: Vector) -> Side:
+        return self.side(name, q, "action")
+
+    def by_step(self, name: str, entries: Iterable[fmpq | int]) -> Side:
+        return self.side(name, objects(map(fmpq, entries)), "step")
+
+    def single(self, name: str, number: fmpq | int) -> Side:
+        return self.side(name, objects([fmpq(number)]), "single")
+
+    def zero(self) -> Side:
+        return self.side("0", self.model.zeros())
+
+    def compare(
+        self,
+        left: Side,
+        relation: Relation,
+        right: Side,
+        reason: str = "",
+        only: tuple[Mask, str] | None = None,
+    ) -> Line:
+        """Compare two sides everywhere, or `only` at some places, which are described in words."""
+        a, b = left._vector, right._vector
+        scope, words = only or (np.ones(len(a), dtype=bool), "")
+        wrong = scope & ~_TESTS[relation](a, b)
+        example = "there is no such place"
+        if scope.any():
+            i = self._telling(left, right, scope, wrong)
+            actual = "=" if a[i] == b[i] else "<" if a[i] < b[i] else ">"
+            example = f"{self._place(left.axis, i)}{numbers.brief(a[i])} {actual} {numbers.brief(b[i])}"
+            if a[i] != b[i] and numbers.brief(a[i]) == numbers.brief(b[i]):
+                example += f", by {numbers.brief(abs(a[i] - b[i]))}"
+        text = f"{left.name} {relation} {right.name} {words}".rstrip()
+        return Line(text, not wrong.any(), example, reason, left, relation, right)
+
+    def _telling(self, left: Side, right: Side, scope: Mask, wrong: Mask) -> int:
+        """The place to show: a counterexample, the focus, the last step, or the largest numbers."""
+        if wrong.any():
+            return int(wrong.argmax())
+        if left.axis == "state" and self.focus is not None and scope[self.focus]:
+            return self.focus
+        places: list[int] = np.flatnonzero(scope).tolist()
+        if left.axis == "step":
+            return places[-1]
+        return max(places, key=lambda i: (abs(left._vector[i]), abs(right._vector[i])))
+
+    def _place(self, axis: Axis, i: int) -> str:
+        if axis in ("single", "step"):
+            return f"k = {i}: " if axis == "step" else ""
+        return f"{self.labels.state_place(i) if axis == 'state' else self.labels.place(i)}: "
+
+    def nowhere(self, text: str, exceptions: Mask, what: str = "") -> Line:
+        """A claim in words, which the states in `exceptions` contradict."""
+        if not exceptions.any():
+            return Line(text, True)
+        return Line(text, False, f"{self.labels.state_place(int(exceptions.argmax()))} {what}")
+
+    def assume(self, line: Line) -> None:
+        self.hypothesis.append(line)
+
+    def require(self, line: Line) -> None:
+        """Assume something without which the rest cannot even be worked out."""
+        self.assume(line)
+        if not line.holds:
+            raise CannotGoOn
+
+    def step(self, line: Line) -> None:
+        self.reasoning.append(line)
+
+    def conclude(self, line: Line) -> None:
+        self.conclusion.append(line)
+
+    # Quantities whose existence is a hypothesis at gamma 1.
+
+    def value_of(self, symbol: str, rule: Rule) -> Vector:
+        try:
+            v = quantities.value(self.mdp, rule)
+        except UndefinedValueError as error:
+            self.require(Line(f"v_{symbol} is finite", False, str(error)))
+        if self.undiscounted:
+            self.require(self.nowhere(f"v_{symbol} is finite", v.infinite != 0, "has an infinite value"))
+        return v.numbers
+
+    @cached_property
+    def optimum(self) -> Optimum:
+        line, optimum = self.solved(self.mdp, "v* is finite")
+        if self.undiscounted:
+            self.require(line)
+        assert optimum is not None
+        return optimum
+
+    @staticmethod
+    def solved(mdp: MDP, text: str) -> tuple[Line, Optimum | None]:
+        try:
+            return Line(text, True), Optimum.of(mdp)
+        except UndefinedValueError as error:
+            return Line(text, False, str(error)), None
+
+    # The conditions that stand in for a discount.
+
+    def require_ending(self, symbol: str, rule: Rule) -> None:
+        if self.undiscounted:
+            circling = quantities.circling(self.model.under(rule))
+            self.require(self.nowhere(f"{symbol} ends", circling, "is on a cycle that it never leaves"))
+
+    def assume_where_circling(self, v: Side, relation: Relation, symbol: str, rule: Rule) -> None:
+        """Compare v with 0 in the states that a policy visits for ever. That is the tail of its return."""
+        if self.undiscounted:
+            only = quantities.circling(self.model.under(rule)), f"wherever {symbol} circles for ever"
+            self.assume(self.compare(v, relation, self.zero(), only=only))
+
+    def assume_no_worse_than_idling(self, v: Side) -> None:
+        if self.undiscounted:
+            self.assume(self.compare(self.zero(), "<=", v, only=(self.optimum.idle, "on idle cycles")))

@@ -1,0 +1,237 @@
+"""The iterative algorithms converge.
+
+No finite run shows a limit. What each theorem checks is the bound that proves the limit: after k
+sweeps the error is at most a fixed factor below 1, to the power k, times the first error.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import cycle, islice, pairwise
+
+import numpy as np
+
+from refdp.core.arrays import Mask, Vector, mask_of
+from refdp.core.errors import ModelError, quote
+from refdp.core.labels import State
+from refdp.core.policy import Policy, PolicyLike
+from refdp.core.values import ValuesLike
+from refdp.textbook import algorithms
+from refdp.textbook.algorithms import Iterate, Move
+from refdp.textbook.arguments import Interleaving, read_count, read_moves
+from refdp.theorems import quantities
+from refdp.theorems.argument import Argument
+from refdp.theorems.iteration import run_policy_iteration
+from refdp.theorems.operators import show_norm
+from refdp.theorems.quantities import Norm
+from refdp.theorems.results import Line
+from refdp.theorems.theorem import theorem
+
+_START = (
+    "v* is finite. If there is an idle cycle, v_0 <= v*, with equality wherever the optimal policy circles "
+    "for ever. The factor is then a beta < 1, in a weighted norm."
+)
+
+
+def _norm(it: Argument, start: Vector) -> Norm:
+    """A norm in which a sweep of optimal backups shrinks the distance to v*, from this start."""
+    model = it.model
+    if not it.undiscounted:
+        return Norm.discounted(model)
+    best = it.optimum
+    if best.idle.any():
+        # From below, the error is at most that of following one optimal policy.
+        it.given["pi*"] = Policy(it.labels, best.policy)
+        v = it.side("v_0", start)
+        it.assume(it.compare(v, "<=", it.side("v*", best.v), "there is an idle cycle"))
+        it.assume_where_circling(v, "=", "pi*", best.policy)
+        return Norm.weighted(quantities.steps_taken(it.mdp, best.policy))
+    if not quantities.circling(model).any():
+        return Norm.weighted(quantities.most_steps(model))
+    # Optimal actions end, and any other costs at least `gap`. With w = ||v_0 - v*|| + drop * steps, every
+    # action has A* + P w <= w - drop; as A* <= 0, an error within c w, c <= 1, falls within c (w - drop).
+    steps = quantities.most_steps(model.restricted(best.optimal))
+    gap = -model.advantage(best.v)[~best.optimal].max()
+    drop = gap / (1 + steps.max())
+    return Norm.weighted(abs(start - best.v).max() + drop * steps, drop)
+
+
+def _run(iterates: Iterator[Iterate], sweeps: int) -> list[Vector]:
+    return [step.v for step in islice(iterates, read_count(sweeps, "sweeps", 1) + 1)]
+
+
+def _shrinks(it: Argument, run: list[Vector], limit: tuple[str, Vector], norm: Norm, why: str = "") -> None:
+    name, target = limit
+    errors, factor = [norm.of(v - target) for v in run], show_norm(it, norm)
+    bounds = it.by_step(f"{factor}^k ||v_0 - {name}||", (norm.factor**k * errors[0] for k in range(len(run))))
+    it.conclude(it.compare(it.by_step(f"||v_k - {name}||", errors), "<=", bounds, why))
+    it.trivial = errors[0] == 0
+
+
+def _stays(it: Argument, name: str, iterates: Iterator[Iterate], what: str = "a sweep") -> None:
+    """A wrong limit can hide under a bound for many sweeps, but not from this."""
+    start, end = _run(iterates, 1)
+    it.conclude(it.compare(it.side(f"{what} from {name}", end), "=", it.side(name, start)))
+
+
+@theorem(
+    "Policy evaluation converges",
+    "From any start, k sweeps of policy evaluation, with two arrays or in place, leave "
+    "||v_k - v_pi|| <= gamma^k ||v_0 - v_pi||.",
+    at_gamma_1="v_pi is finite, and v_0 = 0 wherever pi circles for ever. The factor is then a beta < 1, "
+    "in a weighted norm.",
+    instances=lambda stock: ((pi, None, stock.sweeps) for pi in (stock.uniform(), *stock.policies())),
+)
+def policy_evaluation(
+    it: Argument,
+    policy: PolicyLike,
+    initial: ValuesLike | None = None,
+    sweeps: int = 10,
+    *,
+    in_place: bool = False,
+) -> None:
+    pi, start = it.policy("pi", policy), it.values("v_0", initial)
+    v = it.value_of("pi", pi)
+    it.assume_where_circling(it.side("v_0", start), "=", "pi", pi)
+    norm = Norm.weighted(quantities.steps_taken(it.mdp, pi)) if it.undiscounted else Norm.discounted(it.model)
+    _shrinks(it, _run(algorithms.policy_evaluation(it.model, pi, start, in_place), sweeps), ("v_pi", v), norm)
+    _stays(it, "v_pi", algorithms.policy_evaluation(it.model, pi, v, in_place))
+
+
+@theorem(
+    "Value iteration converges",
+    "From any start, k sweeps of value iteration, with two arrays or in place, leave "
+    "||v_k - v*|| <= gamma^k ||v_0 - v*||.",
+    at_gamma_1=_START,
+    instances=lambda stock: ((v, stock.sweeps) for v in stock.starts()),
+)
+def value_iteration(
+    it: Argument, initial: ValuesLike | None = None, sweeps: int = 10, *, in_place: bool = False
+) -> None:
+    start = it.values("v_0", initial)
+    norm, best = _norm(it, start), it.optimum.v
+    _shrinks(it, _run(algorithms.value_iteration(it.model, start, in_place), sweeps), ("v*", best), norm)
+    _stays(it, "v*", algorithms.value_iteration(it.model, best, in_place))
+
+
+@theorem(
+    "Policy iteration and value iteration agree",
+    "Value iteration tends to the values v_PI at which policy iteration stops, and its greedy actions "
+    "come within 2 gamma max_s |v_k - v_PI| of the best there, so that in the end they are optimal.",
+    at_gamma_1="what policy iteration needs of its first policy, and value iteration of its start.",
+    instances=lambda stock: ((pi, v, stock.sweeps) for v in stock.starts() for pi in stock.policies()),
+)
+def agreement(
+    it: Argument, policy: PolicyLike | None = None, initial: ValuesLike | None = None, sweeps: int = 10
+) -> None:
+    model, start = it.model, it.values("v_0", initial)
+    policies = run_policy_iteration(it, policy)
+    it.assume_no_worse_than_idling(it.side("v_pi_0", policies[0]))
+    v, run = policies[-1], _run(algorithms.value_iteration(model, start), sweeps)
+    _shrinks(it, run, ("v_PI", v), _norm(it, start))
+    _stays(it, "v_PI", algorithms.value_iteration(model, v))
+    regret = v - model.expectation(algorithms.policy_improvement(model, run[-1]), v)
+    bound = model.zeros() + 2 * model.gamma * abs(run[-1] - v).max()
+    it.conclude(
+        it.compare(
+            it.side(f"v_PI - q_PI(s, greedy for v_{sweeps})", regret),
+            "<=",
+            it.side(f"2 gamma max_s |v_{sweeps} - v_PI|", bound),
+        )
+    )
+
+
+def _listed(name: str, round_: Iterable[object]) -> None:
+    """An endless iterator could not be checked for fairness."""
+    if isinstance(round_, str) or not isinstance(round_, (Sequence, np.ndarray)):
+        raise ModelError(f"{name} must be a list that holds one round, not {quote(round_)}")
+
+
+@theorem(
+    "Asynchronous value iteration converges",
+    "Back up one state at a time, in any order that starves none. After k rounds, each with every "
+    "state in it, ||v_k - v*|| <= gamma^k ||v_0 - v*||.",
+    at_gamma_1=_START,
+    instances=lambda stock: ((stock.schedule(), v, max(2, stock.sweeps // 3)) for v in stock.starts()),
+)
+def asynchronous(
+    it: Argument, schedule: Sequence[State], initial: ValuesLike | None = None, rounds: int = 5
+) -> None:
+    """`schedule` is one round of states, which is repeated."""
+    _listed("schedule", schedule)
+    order = np.array([it.labels.position(state) for state in schedule], dtype=np.intp)
+    it.given["schedule"], start = it.labels.named(order), it.values("v_0", initial)
+    it.assume(it.nowhere("no state is starved", ~mask_of(order, len(start)), "is never backed up"))
+    norm, best = _norm(it, start), it.optimum.v
+
+    def by_round(v: Vector) -> Iterator[Iterate]:
+        states = cycle(order.tolist() or [None])
+        steps = algorithms.asynchronous(it.model, v, lambda _: next(states))
+        return islice(steps, None, None, len(order)) if len(order) else cycle(steps)
+
+    _shrinks(
+        it, _run(by_round(start), read_count(rounds, "rounds", 1)), ("v*", best), norm, "k counts rounds"
+    )
+    _stays(it, "v*", by_round(best), "a round")
+
+
+def _touched(moves: Iterable[Move], size: int, improving: bool) -> Mask:
+    touched = np.zeros(size, dtype=bool)
+    for kind, state in moves:
+        touched[slice(None) if state is None else state] |= (kind == "improve") == improving
+    return touched
+
+
+def _round_ends(moves: list[Move], size: int) -> Iterator[int]:
+    """The numbers of moves by which every state has once more been improved and then evaluated."""
+    improved, evaluated = np.zeros((2, size), dtype=bool)
+    for number, move in enumerate(cycle(moves), 1):
+        evaluated |= improved & _touched([move], size, improving=False)
+        improved |= _touched([move], size, improving=True)
+        if evaluated.all():
+            improved[:] = evaluated[:] = False
+            yield number
+
+
+@theorem(
+    "Generalised policy iteration converges",
+    "Start with v_0 <= T_pi_0 v_0, and interleave evaluation and improvement in any way that neglects no "
+    "state. The values never fall and never pass v*. After k rounds, in each of which every state is "
+    "improved and then evaluated, ||v_k - v*|| <= gamma^k ||v_0 - v*||.",
+    at_gamma_1=f"the first policy ends, and {_START}",
+    instances=lambda stock: (
+        (stock.moves(), pi, v, max(2, stock.sweeps // 6)) for pi, v in stock.footholds()
+    ),
+)
+def generalised_policy_iteration(
+    it: Argument,
+    moves: Sequence[Interleaving],
+    policy: PolicyLike | None = None,
+    initial: ValuesLike | None = None,
+    rounds: int = 5,
+) -> None:
+    """`moves`, as the textbook's iterator takes them, are repeated. `initial` is otherwise v_pi_0."""
+    _listed("moves", moves)
+    model, size, plan = it.model, len(it.labels.states), list(read_moves(moves, it.labels))
+    it.given["moves"] = tuple(kind if s is None else (kind, it.labels.states[s]) for kind, s in plan)
+    pi = it.deterministic_policy("pi_0", policy)
+    it.require_ending("pi_0", pi)
+    start = it.values("v_0", it.value_of("pi_0", pi) if initial is None else initial)
+    it.require(it.nowhere("every state is improved", ~_touched(plan, size, improving=True), "never is"))
+    it.require(it.nowhere("every state is evaluated", ~_touched(plan, size, improving=False), "never is"))
+    # Solving for one state alone lifts it above its neighbours, and the next sweep would lower it.
+    lone = any(kind == "solve" and s is not None for kind, s in plan)
+    premises = (
+        Line("a full evaluation is of all states at once", not lone),
+        it.compare(it.side("v_0", start), "<=", it.side("T_pi_0 v_0", model.expectation(pi, start))),
+    )
+    for premise in premises:  # without them an improvement may close a loop, whose system is singular
+        (it.require if it.undiscounted else it.assume)(premise)
+    norm, best = _norm(it, start), it.optimum.v
+    ends = [0, *islice(_round_ends(plan, size), read_count(rounds, "rounds", 1))]
+    run = _run(algorithms.generalised_policy_iteration(model, pi, start, cycle(plan)), ends[-1])
+    rises = [(after - before).min() for before, after in pairwise(run)]
+    why = "k counts moves, and each keeps v <= T_pi v"
+    it.conclude(
+        it.compare(it.by_step("0", [0] * len(rises)), "<=", it.by_step("min_s v_k+1 - v_k", rises), why)
+    )
+    it.conclude(it.compare(it.side("the last v", run[-1]), "<=", it.side("v*", best)))
+    _shrinks(it, [run[end] for end in ends], ("v*", best), norm, "k counts rounds")

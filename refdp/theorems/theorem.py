@@ -1,0 +1,89 @@
+"""A theorem: its statement, its check on an instance, and its own choice of instances."""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias
+
+from refdp.core.errors import ModelError, quote
+from refdp.core.mdp import MDP
+from refdp.theorems.argument import Argument, CannotGoOn
+from refdp.theorems.instances import Stock
+from refdp.theorems.results import Result, Status
+
+P = ParamSpec("P")
+Instances: TypeAlias = Callable[[Stock], Iterable[tuple[Any, ...]]]
+"""Arguments to try on a bare model, the most telling first."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Theorem(Generic[P]):
+    """Call it with a model and an instance, or let `on` choose the instance."""
+
+    title: str
+    statement: str
+    at_gamma_1: str
+    _instances: Instances
+    _check: Callable[Concatenate[Argument, P], None]
+
+    def __post_init__(self) -> None:
+        """Look like the function that it is, to `help` and to `inspect`."""
+        check, signature = self._check, inspect.signature(self._check)
+        model = inspect.Parameter("mdp", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=MDP)
+        paragraphs = [self.statement, f"At gamma 1: {self.at_gamma_1}", inspect.getdoc(check) or ""]
+        vars(self).update(
+            __name__=check.__name__,
+            __module__=check.__module__,
+            __doc__="\n\n".join(textwrap.fill(text, 100) for text in paragraphs if text),
+            __signature__=signature.replace(
+                parameters=[model, *list(signature.parameters.values())[1:]], return_annotation=Result
+            ),
+        )
+
+    @property
+    def name(self) -> str:
+        """Its name on the command line."""
+        return self._check.__name__.replace("_", "-")
+
+    def __call__(self, mdp: MDP, *args: P.args, **kwargs: P.kwargs) -> Result:
+        argument = Argument(_checked(mdp))
+        with suppress(CannotGoOn):
+            self._check(argument, *args, **kwargs)
+        lines = (tuple(argument.hypothesis), tuple(argument.reasoning), tuple(argument.conclusion))
+        given = tuple(argument.given.items())
+        return Result(self.name, self.title, self.statement, *lines, bool(argument.trivial), given)
+
+    def on(self, mdp: MDP) -> Result:
+        """The theorem on an instance of its own choosing, the same every time.
+
+        It tries a few in turn, until one meets the hypothesis and leaves something to prove. A
+        failure is never passed over.
+        """
+        check: Callable[..., Result] = self
+        tried = []
+        for instance in self._instances(Stock(_checked(mdp))):
+            result = check(mdp, *instance)
+            if result.status is Status.FAILS or (result.holds and not result.trivial):
+                return result
+            tried.append(result)
+        return max(tried, key=bool)
+
+    def __reduce__(self) -> str:
+        return self._check.__name__
+
+    def __repr__(self) -> str:
+        return f"<Theorem: {self.name}>"
+
+
+def _checked(mdp: object) -> MDP:
+    if not isinstance(mdp, MDP):
+        raise ModelError(f"a theorem's first argument must be an MDP, not {quote(mdp)}")
+    return mdp
+
+
+def theorem(
+    title: str, statement: str, *, at_gamma_1: str, instances: Instances
+) -> Callable[[Callable[Concatenate[Argument, P], None]], Theorem[P]]:
+    return lambda check: Theorem(title, statement, at_gamma_1, instances, check)
