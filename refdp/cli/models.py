@@ -3,9 +3,10 @@
 import inspect
 import json
 import os
+import re
 import warnings
 from collections.abc import Sequence
-from difflib import get_close_matches
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
@@ -67,33 +68,51 @@ def read_source(
     if env_args and not in_gym:
         raise ModelError(f"--env-arg goes with gym:ENV_ID, not with {quote(model)}")
     if in_file:
-        from refdp.formats import load
-
-        return Source(load(model, gamma=gamma, target=target, reward=reward))
-    if not in_gym:
-        _require_built_in(model)
+        return Source(_from_file(model, gamma, spare_gamma, target, reward))
+    source = (
+        _from_gym(model.removeprefix("gym:"), spare_gamma if gamma is None else gamma, env_args or ())
+        if in_gym
+        else Source(_built_in(model, gamma))
+    )
     if target is not None or reward is not None:
         raise ModelError(f"--target and --reward go with a DRN file, not with {quote(model)}")
-    if in_gym:
-        return _from_gym(model.removeprefix("gym:"), spare_gamma if gamma is None else gamma, env_args or ())
+    return source
+
+
+def _from_file(
+    path: str, gamma: str | None, spare_gamma: str | None, target: str | None, reward: str | None
+) -> "MDP":
+    from refdp.formats import load
+    from refdp.formats.models import MissingGammaError
+
+    try:
+        return load(path, gamma=gamma, target=target, reward=reward)
+    except MissingGammaError:
+        if spare_gamma is None:
+            raise _no_gamma(path) from None
+    return load(path, gamma=spare_gamma, target=target, reward=reward)
+
+
+def _no_gamma(model: str) -> ModelError:
+    return ModelError(f"{model} has no gamma of its own: give one, such as --gamma 1 or --gamma 0.99")
+
+
+def _built_in(name: str, gamma: str | None) -> "MDP":
+    from refdp.core.numbers import read_gamma
     from refdp.examples import named
 
-    return Source(named(model, gamma))
-
-
-def _require_built_in(model: str) -> None:
-    from refdp.examples import NAMES
-
-    if model in NAMES:
-        return
-    if os.path.isdir(model):
-        raise ModelError(f"{model} is a folder, not a model file")
-    hint = "See: refdp models"
-    if model.rpartition("-v")[2].isdigit():
-        hint = f"Did you mean gym:{model}?"
-    elif close := get_close_matches(model, NAMES, 1):
-        hint = f"Did you mean {close[0]}?"
-    raise ModelError(f"there is no file or built-in model named {model!r}. {hint}")
+    if gamma is not None:
+        read_gamma(gamma)  # so that an error below is about the name
+    try:
+        return named(name, gamma)
+    except ModelError as error:
+        if os.path.isdir(name):
+            raise ModelError(f"{name} is a folder, not a model file") from None
+        if re.search(r"\w-v\d+$", name):
+            raise ModelError(f"there is no file named {name}; did you mean gym:{name}?") from None
+        if Path(name).suffix or Path(name).name != name:
+            raise ModelError(f"{name}: there is no such file") from None
+        raise ModelError(f"there is no such file, and {error}") from None
 
 
 def _from_gym(name: str, gamma: str | None, env_args: Sequence[str]) -> Source:
@@ -118,9 +137,7 @@ def _from_gym(name: str, gamma: str | None, env_args: Sequence[str]) -> Source:
                 raise ModelError(f"--env-arg {key} must be true or false, not {quote(value)}")
         mdp = from_gymnasium(env, gamma=1 if gamma is None else gamma)
         if gamma is None:
-            raise ModelError(
-                f"gym:{name} has no gamma of its own: give one, such as --gamma 1 or --gamma 0.99"
-            )
+            raise _no_gamma(f"gym:{name}")
         return Source(mdp, env.spec.max_episode_steps if env.spec else None)
 
 

@@ -6,7 +6,11 @@ from typing import Annotated
 
 import typer
 
+from refdp.cli.catalogue import models
 from refdp.cli.common import BAD_INPUT, complain, say
+from refdp.cli.judge import judge
+from refdp.cli.solve import solve
+from refdp.cli.verify import verify
 from refdp.core.errors import RefdpError
 
 app = typer.Typer(
@@ -15,6 +19,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+for _command in (solve, judge, verify, models):
+    app.command()(_command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -33,7 +41,7 @@ def _options(
 ) -> None:
     """Exact answers for finite Markov decision processes, and checks of other people's.
 
-    Try: refdp solve gridworld
+    Try: refdp solve frozen-lake --gamma 1
 
     Exit status: 0 right, 1 wrong, 2 bad input or usage.
     """

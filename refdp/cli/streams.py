@@ -2,10 +2,11 @@
 
 import json
 import os
+import shutil
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated, TextIO
 
@@ -17,7 +18,18 @@ from refdp.display.text import printable
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from refdp.display.terminal import Page
+
 Json = Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")]
+
+_MOST_COLOURED = 50_000  # characters
+_COLOURS = {
+    "[─│┌┬┐├┼┤└┴┘]+": "dim",
+    "[←↓↑→]+": "bold cyan",
+    "(?m)^(PASSED|VERIFIED)$": "bold green",
+    "(?m)^(FAILED|REJECTED)$": "bold red",
+    "(?m)^Start (value|gain) .*": "bold",
+}
 
 
 def _discard(stream: TextIO) -> None:
@@ -36,8 +48,12 @@ def _write(stream: TextIO | None, text: str) -> None:
                 raise
 
 
+def _encoding(stream: TextIO | None) -> str:
+    return getattr(stream, "encoding", None) or "utf-8"
+
+
 def _lines(stream: TextIO | None, text: str) -> str:
-    encoding = getattr(stream, "encoding", None) or "utf-8"
+    encoding = _encoding(stream)
     return "\n".join(printable(line, encoding) for line in text.split("\n"))
 
 
@@ -53,6 +69,26 @@ def complain(text: str) -> None:
 
 def say_json(document: object) -> None:
     _write(sys.stdout, json.dumps(document, indent=2, allow_nan=False))
+
+
+def page(*, every_state: bool = False, exact: bool = False) -> "Page":
+    """Standard output, as something to lay text out for."""
+    from refdp.display.terminal import Page
+
+    return Page(shutil.get_terminal_size().columns, _encoding(sys.stdout), every_state, exact)
+
+
+def show(lines: Sequence[str]) -> None:
+    """`say`, with colour on a terminal. Colour only repeats what the text says."""
+    text = "\n".join(lines)
+    if sys.stdout is None or not sys.stdout.isatty() or len(text) > _MOST_COLOURED:
+        return say(text)
+    from rich.text import Text
+
+    coloured = Text(_lines(sys.stdout, text))
+    for pattern, style in _COLOURS.items():
+        coloured.highlight_regex(pattern, style)
+    console().print(coloured, soft_wrap=True)
 
 
 def console(*, stderr: bool = False) -> "Console":

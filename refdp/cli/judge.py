@@ -1,0 +1,91 @@
+"""`refdp judge`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from refdp.cli.common import WRONG
+from refdp.cli.models import EnvArgs, Gamma, Model, Reward, Target, read_source
+from refdp.cli.objectives import (
+    Criterion,
+    CriterionName,
+    Horizon,
+    Minimize,
+    caveats,
+    question,
+    read_objective,
+    spare_gamma,
+)
+from refdp.cli.streams import Json, page, progress, say_json, show
+
+if TYPE_CHECKING:
+    import sympy
+
+
+def judge(
+    model: Model,
+    answer: Annotated[
+        Path, typer.Argument(metavar="ANSWER", help='A JSON file with "values", "q" or "policy".')
+    ],
+    tolerance: Annotated[
+        str, typer.Option(metavar="T", help="The error allowed, as a share of max(1, largest finite |v*|).")
+    ] = "1e-6",
+    gamma: Gamma = None,
+    minimize: Minimize = False,
+    criterion: Criterion = CriterionName.total,
+    horizon: Horizon = None,
+    target: Target = None,
+    reward: Reward = None,
+    env_args: EnvArgs = None,
+    as_json: Json = False,
+) -> None:
+    """Say whether another solver's answer is right, and why.
+
+    A policy is judged by its value, so ties are legal. Exit status: 0 right, 1 wrong, 2 bad input.
+    """
+    with progress("reading the model"):
+        from refdp.core.progress import report
+        from refdp.display.sheets import problem
+        from refdp.formats.answers import load_answer
+        from refdp.formats.keys import Keys
+        from refdp.oracle import judging
+
+        goal = read_objective(minimize, criterion, horizon)
+        source = read_source(model, gamma, target, reward, env_args, spare_gamma=spare_gamma(goal))
+        mdp, notes = source.mdp, caveats(source, goal)
+        report("reading the answer")
+        given = load_answer(answer, mdp, horizon)
+        report("judging")
+        verdict = judging.judge(
+            mdp, **given, tolerance=tolerance, minimize=minimize, criterion=goal.criterion, horizon=horizon
+        )
+    if verdict.method == "bounds":
+        notes.insert(0, "The exact answer is too large, so this was judged by guaranteed bounds.")
+    if as_json:
+        worst = verdict.worst_state
+        say_json(
+            {
+                "passed": verdict.passed,
+                **question(mdp, goal),
+                "method": verdict.method,
+                "value_error": _text(verdict.value_error),
+                "policy_loss": _text(verdict.policy_loss),
+                "worst_state": None if worst is None else Keys(mdp.states).keys[mdp.labels.position(worst)],
+                "tolerance": _text(verdict.tolerance),
+                "scale": _text(verdict.scale),
+                "reasons": verdict.reasons,
+                "notes": notes,
+            }
+        )
+    else:
+        show(page().prose(f"{model}: {problem(mdp, goal)}", *str(verdict).split("\n"), *notes))
+    if not verdict.passed:
+        raise typer.Exit(WRONG)
+
+
+def _text(size: "sympy.Rational | None") -> str | None:
+    """Through FLINT, since Python refuses to print an integer of more than 4,300 digits."""
+    from refdp.core.numbers import checked
+
+    return None if size is None else str(checked(size)) if size.is_finite else "+inf"

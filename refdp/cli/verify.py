@@ -1,0 +1,82 @@
+"""`refdp verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from refdp.cli.common import WRONG
+from refdp.cli.models import EnvArgs, Gamma, Model, Reward, Target, read_source
+from refdp.cli.objectives import CriterionName, caveats, question
+from refdp.cli.streams import Json, page, progress, say_json, show
+from refdp.core.errors import CertificateError
+
+
+def verify(
+    model: Model,
+    certificate: Annotated[
+        Path, typer.Argument(metavar="CERTIFICATE", help="A file from refdp solve --certificate.")
+    ],
+    gamma: Gamma = None,
+    minimize: Annotated[
+        bool | None, typer.Option("--minimize/--maximize", help="Accept only a certificate of this kind.")
+    ] = None,
+    criterion: Annotated[
+        CriterionName | None, typer.Option(metavar="C", help="Accept only a certificate for this criterion.")
+    ] = None,
+    horizon: Annotated[
+        int | None, typer.Option(metavar="N", help="Accept only a certificate for this horizon.")
+    ] = None,
+    target: Target = None,
+    reward: Reward = None,
+    env_args: EnvArgs = None,
+    as_json: Json = False,
+) -> None:
+    """Check a certificate against a model, without solving.
+
+    The certificate says what was optimised, and gives gamma if the model has none of its own.
+    Exit status: 0 verified, 1 rejected, 2 bad input.
+    """
+    with progress("reading the certificate"):
+        from refdp.core.progress import report
+        from refdp.display import sheets
+        from refdp.formats import load_certificate
+        from refdp.oracle import verification
+
+        claim = load_certificate(certificate)
+        goal = claim.objective
+        report("reading the model")
+        source = read_source(model, gamma, target, reward, env_args, spare_gamma=str(claim.gamma))
+        mdp, notes = source.mdp, caveats(source, goal, advise=False)
+        asked = {"minimize": minimize, "criterion": criterion and criterion.value, "horizon": horizon}
+        try:
+            for name, wanted in asked.items():
+                if wanted not in (None, found := getattr(goal, name)):
+                    raise CertificateError(f"the certificate has {name}={found}, not {wanted}")
+            solution, fault = verification.verify(mdp, claim), None
+        except CertificateError as error:
+            solution, fault = None, str(error)
+    if as_json:
+        mean = None if solution is None else mdp.mean_at_start(claim.values)
+        say_json(
+            {
+                "verified": solution is not None,
+                **question(mdp, goal),
+                "start_value": None if mean is None else mean.text(0),
+                "reason": fault,
+                "notes": notes,
+            }
+        )
+    else:
+        if solution is None:
+            findings = ["REJECTED", f"The certificate proves nothing here: {fault}."]
+        else:
+            start = sheets.of_solution(solution).start
+            findings = [
+                "VERIFIED",
+                "The certificate's values are optimal in every state, and its policy attains them.",
+            ]
+            findings += [] if start is None else [start(False)]
+        show(page().prose(f"{model}: {sheets.problem(mdp, goal)}", *findings, *notes))
+    if solution is None:
+        raise typer.Exit(WRONG)

@@ -1,0 +1,256 @@
+"""What is shown of a result, whether in a terminal or in a notebook.
+
+Entries are written only when they are asked for, so a few rows of a large model cost no more than
+those of a small one.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from refdp.core import numbers
+from refdp.core.arrays import Floats, Ints, Mask
+from refdp.core.labels import Labels
+from refdp.core.mdp import MDP, Grid
+from refdp.core.policy import Policy, StochasticPolicy
+from refdp.core.rational import Extended
+from refdp.display.entries import DIGITS, ROUNDED, bound, counted, decimal, fraction, label, listing, number
+from refdp.display.text import printable
+from refdp.oracle.objective import Objective
+from refdp.oracle.verification import Solution
+
+if TYPE_CHECKING:
+    from refdp.oracle.enclosing import Bounds
+
+ARROWS = {"left": "←", "down": "↓", "up": "↑", "right": "→"}
+ASCII_ARROWS = {"left": "<", "down": "v", "up": "^", "right": ">"}
+FEW_STATES, FIRST_STATES = 30, 15
+"""A table of more than a few states is cut to the first ones."""
+_TIES = "A choice among ties need not be an optimal policy. The one in {} is."
+
+
+class Column(NamedTuple):
+    """`entry(position, full)` is a state's entry: short, or if `full` with nothing rounded or left out."""
+
+    title: str
+    entry: Callable[[int, bool], str]
+    numeric: bool = False
+
+
+@dataclass(frozen=True)
+class Board:
+    """A grid world with a value in each cell, and the choices to `show`. Brackets go round those `taken`."""
+
+    mdp: MDP
+    grid: Grid
+    values: Floats | Extended
+    show: Mask
+    caption: tuple[str, str]  # what the values are, and what the choices are
+    taken: Ints | None = None
+    estimates: bool = False
+
+    def mark(self, position: int) -> str:
+        return printable(self.grid.marks[position : position + 1].strip())
+
+    def value(self, position: int, digits: int) -> str:
+        if self.mark(position) == "#" and self._is_over(position):
+            return ""
+        text = number(self.values, position, digits)
+        return ROUNDED + text.removeprefix(ROUNDED) if self.estimates and "inf" not in text else text
+
+    def actions(self, position: int, arrows: Mapping[str, str] = ARROWS) -> str:
+        if self._is_over(position):
+            return ""
+        labels, moves = self.mdp.labels, self.grid.moves
+        shown = {action: c for action, c in labels.choices(position).items() if self.show[c]}
+        taken = self.taken[position] if self.taken is not None and len(shown) > 1 else None
+        pointed, named = [], []
+        for action, choice in shown.items():
+            form = "[{}]" if choice == taken else "{}"
+            if (i := labels.action_of[choice]) < len(moves):
+                pointed.append((list(arrows).index(moves[i]), form.format(arrows[moves[i]])))
+            else:
+                named.append(form.format(label(action)))
+        return ",".join(filter(None, ["".join(arrow for _, arrow in sorted(pointed)), *named]))
+
+    def _is_over(self, position: int) -> bool:
+        """Whether nothing can happen here. Gymnasium's holes have actions, which all end on the spot."""
+        labels, arrays = self.mdp.labels, self.mdp.arrays
+        if not labels.choices(position):
+            return True
+        first, last = labels.first_choice[position : position + 2]
+        outcomes = np.arange(*arrays.probability.offsets[[first, last]])
+        if not (arrays.done[outcomes] & (arrays.successor[outcomes] == position)).all():
+            return False
+        paid = np.arange(first, last) if len(arrays.reward) == len(labels.action_of) else outcomes
+        return not arrays.reward.take(paid).signs().any()
+
+    def key(self, arrows: Mapping[str, str] = ARROWS, *, valued: bool = True) -> list[str]:
+        """How to read the board, drawn with its values or without."""
+        states, actions = self.mdp.states, self.mdp.labels.actions
+        content = " and ".join(self.caption) if valued else self.caption[1]
+        lines = [f"States {label(states[0])} to {label(states[-1])}, row by row, each with {content}."]
+        if pairs := [f"{label(a)} {arrows[m]}" for m, a in zip(self.grid.moves, actions, strict=False)]:
+            lines.append(f"Actions: {listing(pairs)}.")
+        if self.taken is not None and any("[" in self.actions(s) for s in range(len(states))):
+            lines.append(_TIES.format("[brackets]"))
+        return lines
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A result by state: a table, or for a grid world a board. `start(full)` is the start value."""
+
+    title: str
+    labels: Labels
+    columns: tuple[Column, ...]
+    start: Callable[[bool], str] | None = None
+    board: Board | None = None
+    notes: tuple[str, ...] = ()
+    table_notes: tuple[str, ...] = ()
+
+    def few(self) -> range:
+        n = len(self.labels.states)
+        return range(n if n <= FEW_STATES else FIRST_STATES)
+
+
+def number_column(title: str, data: Floats | Extended) -> Column:
+    return Column(title, lambda s, full: number(data, s, None if full else DIGITS), numeric=True)
+
+
+def list_column(title: str, items: Callable[[int], list[str]]) -> Column:
+    return Column(title, lambda s, full: listing(items(s), None if full else 8) or "(terminal)")
+
+
+def policy_column(policy: Policy | StochasticPolicy, title: str = "policy") -> Column:
+    def actions(position: int) -> list[str]:
+        if not policy.labels.choices(position):
+            return []
+        if isinstance(policy, Policy):
+            return [label(policy.at(position))]
+        return [
+            f"{label(a)}: {fraction(numbers.meant(numbers.checked(p)))}"
+            for a, p in policy.at(position).items()
+        ]
+
+    return list_column(title, actions)
+
+
+def gamma_text(mdp: MDP) -> str:
+    """Many digits, since 0.9999999 and 1 are far apart."""
+    return min(decimal(mdp.discount, 20), fraction(mdp.discount, 20), key=len)
+
+
+def problem(mdp: MDP, objective: Objective) -> str:
+    """The question that a solution answers, such as '16 states, gamma 1, maximum total reward'."""
+    parts = [counted(len(mdp.states), "state")]
+    if not objective.long_run:
+        parts.append(f"gamma {gamma_text(mdp)}")
+    best = "minimum" if objective.minimize else "maximum"
+    goal = {
+        "total": f"{best} {'total' if mdp.discount == 1 else 'discounted'} reward",
+        "proper": f"{best} total reward among policies that end",
+        "average": f"{best} average reward per step",
+        "blackwell": f"{best} reward for every gamma near 1 (Blackwell)",
+    }[objective.criterion]
+    if objective.horizon is not None:
+        goal += f" in {counted(objective.horizon, 'step')}"
+    return ", ".join([*parts, goal])
+
+
+def _start_line(mdp: MDP, quantity: str, text: Callable[[bool], str] | None) -> Callable[[bool], str] | None:
+    if mdp.initial is None:
+        return None
+    positions, row = mdp.initial
+    starts = positions[row.positive]
+    where = (
+        f"state {label(mdp.states[starts[0]])}" if len(starts) == 1 else f"mean over {len(starts):,} states"
+    )
+    both = "undefined, since it meets both +inf and -inf"
+    return lambda full: f"Start {quantity} ({where}): {text(full) if text else both}"
+
+
+def of_solution(solution: Solution[Any]) -> Sheet:
+    mdp, objective, v = solution.mdp, solution.certificate.objective, solution.certificate.values
+    optimal, quantity = solution.optimal_actions, "gain" if objective.long_run else "value"
+    columns, notes = [number_column(quantity, v)], []
+    if solution.bias is not None:
+        columns.append(number_column("bias", solution.bias.data))
+    if objective.horizon != 0:
+        columns.append(list_column("optimal actions", lambda s: list(map(label, optimal.in_order(s)))))
+    if objective.horizon:
+        notes.append("These are the values and actions of the first step; later steps may differ.")
+
+    # With discounting, or a last step, any choice among optimal actions is an optimal policy.
+    endless = objective.horizon is None and (mdp.discount == 1 or objective.long_run)
+    ties = endless and objective.criterion != "blackwell" and optimal.choices.sum() > len(mdp.states)
+    if ties:
+        columns.append(policy_column(solution.policy))
+    board = None
+    if mdp.grid is not None and objective.horizon != 0:
+        caption = f"its {quantity}", "every optimal action"
+        board = Board(mdp, mdp.grid, v, optimal.choices, caption, solution.policy.rule if ties else None)
+    mean = mdp.mean_at_start(v)
+    return Sheet(
+        problem(mdp, objective),
+        mdp.labels,
+        tuple(columns),
+        _start_line(mdp, quantity, None if mean is None else _mean_text(mean)),
+        board,
+        tuple(notes),
+        (_TIES.format("the last column"),) if ties else (),
+    )
+
+
+def _mean_text(mean: Extended) -> Callable[[bool], str]:
+    def text(full: bool) -> str:
+        shown = number(mean, 0, None if full else DIGITS)
+        return f"{shown} ({decimal(mean.at(0))})" if "/" in shown else shown
+
+    return text
+
+
+def midpoints(bounds: "Bounds") -> Floats:
+    lower, upper = np.asarray(bounds.lower), np.asarray(bounds.upper)
+    return np.where(lower == upper, lower, lower / 2 + upper / 2)
+
+
+def of_bounds(bounds: "Bounds") -> Sheet:
+    mdp, lower, upper = bounds.mdp, np.asarray(bounds.lower), np.asarray(bounds.upper)
+    apart = lower != upper
+    width = float((upper[apart] - lower[apart]).max(initial=0))
+    scale = float(abs(upper[np.isfinite(upper)]).max(initial=0))
+    # Enough digits that rounding outward adds little to the width.
+    digits = next((d for d in range(DIGITS, 17) if scale <= width * 10.0 ** (d - 2)), 17)
+
+    def side(title: str, data: Floats) -> Column:
+        def entry(position: int, full: bool) -> str:
+            return bound(data.item(position), 17 if full else digits, upper=data is upper)
+
+        return Column(title, entry, numeric=True)
+
+    def start(full: bool) -> str:
+        return " to ".join(
+            mean.text(0) if mean.infinite[0] else bound(mean.at(0), 17 if full else digits, upper=bool(i))
+            for i, mean in enumerate(means)
+        )
+
+    means = [mean for data in (lower, upper) if (mean := mdp.mean_at_start(data)) is not None]
+    board = None
+    if mdp.grid is not None and isinstance(bounds.policy, Policy):
+        show = np.zeros(len(mdp.labels.action_of), dtype=bool)
+        show[bounds.policy.rule] = True
+        caption = "the middle of its bounds", "the policy's action"
+        board = Board(mdp, mdp.grid, midpoints(bounds), show, caption, estimates=True)
+    subject = "the optimal value" if bounds.optimal else "the policy's value"
+    title = problem(mdp, Objective(bounds.minimize))
+    return Sheet(
+        title if bounds.optimal else title.rpartition(", ")[0],
+        mdp.labels,
+        (side("lower", lower), side("upper", upper), policy_column(bounds.policy)),
+        _start_line(mdp, "value", start if len(means) == 2 else None),
+        board,
+        (f"Guaranteed bounds on {subject}, at most {bound(width, 2, upper=True)} apart in every state.",),
+    )
