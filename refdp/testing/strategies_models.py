@@ -75,6 +75,7 @@ def mdps(
     structure: Drawn[Structure] = _STRUCTURES,
     ragged: Drawn[bool] = _BOOLEANS,
     terminal: Drawn[bool] = True,
+    ties: Drawn[bool] = _SELDOM,
     finite: Drawn[bool] = True,
 ) -> st.SearchStrategy[MDP]:
     """Small exact models, with states and actions numbered from 0. Any argument may be a strategy.
@@ -90,6 +91,8 @@ def mdps(
     - `ends`: "always" if every policy must end with probability 1, "possibly" if some policy must,
       and "never" for no `done` and no terminal state.
     - `structure`: "sparse", "deterministic", "dense", "periodic" or "multichain".
+    - `ties`: pick the rewards so that unlike actions are often optimal together, or all but so. This
+      yields to `rewards` and `sign`. Actions that are copies or near copies come in any case.
     - `finite`: at gamma 1, keep v* finite and every policy's value defined, by turning rewards on
       cycles into costs or into 0. If false, values may be infinite or undefined.
     """
@@ -138,6 +141,7 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "structure": _one_of(get_args(Structure)),
     "ragged": flag,
     "terminal": flag,
+    "ties": flag,
     "finite": flag,
 }
 
@@ -155,6 +159,7 @@ class _Order:
     structure: Structure
     ragged: bool
     terminal: bool
+    ties: bool
     finite: bool
 
     def signed(self, reward: Fraction) -> Fraction:
@@ -180,9 +185,8 @@ def _mdps(draw: st.DrawFn, arguments: dict[str, Any]) -> MDP:
     tame = order.finite and order.gamma == 1
     if tame:
         order.ends = _ends_for_finite_values(draw, order)
-    planted = order.rewards is None and order.sign == "any" and draw(_SELDOM)
     table = [_state(draw, order, state) for state in range(order.states)]
-    if planted:
+    if order.ties and order.rewards is None and order.sign == "any":
         _plant_ties(draw, table, order.gamma)
     mdp = _model(table, order)
     return _model(table, order) if tame and _tame_cycles(table, order, mdp) else mdp

@@ -1,0 +1,42 @@
+"""Every theorem on random models, below gamma 1 and at it, with no tolerance.
+
+With `-rP`, pytest prints how often each theorem applied.
+"""
+
+from collections import Counter
+
+import pytest
+from hypothesis import given, note, seed, settings
+from hypothesis import strategies as st
+
+from refdp.testing.strategies import discounts
+from refdp.theorems import THEOREMS, Status
+from tests.theorems.drawing import BOOLEANS, IN_PLACE, INSTANCES, Drawer, models
+
+
+def tally(name, gamma):
+    counts, profile = Counter(), settings()
+    quick = profile.derandomize
+
+    @settings(max_examples=profile.max_examples // (2 if quick else 1))
+    @given(models(name, gamma), st.data())
+    def never_fails(mdp, data):
+        options = {"in_place": data.draw(BOOLEANS)} if name in IN_PLACE else {}
+        result = THEOREMS[name](mdp, *INSTANCES[name](Drawer(data.draw, mdp)), **options)
+        counts["unmet" if not result.holds else "trivial" if result.trivial else "telling"] += 1
+        if result.status is Status.FAILS:
+            note({s: {a: mdp.outcomes(s, a) for a in mdp.actions(s)} for s in mdp.states})
+        assert result.status is not Status.FAILS, str(result)
+
+    # A seed for each theorem, so that they do not all meet the same few models.
+    (seed(name)(never_fails) if quick else never_fails)()
+    return counts
+
+
+@pytest.mark.parametrize("name", THEOREMS)
+def test_theorem(name):
+    """It never fails, and in a good share of examples it applies and has something to prove."""
+    for label, gamma in (("gamma<1", discounts()), ("gamma=1", 1)):
+        counts = tally(name, gamma)
+        print(name, label, *(f"{kind}={counts[kind]}" for kind in ("telling", "trivial", "unmet")))
+        assert counts["telling"] >= counts.total() / 10, counts
