@@ -6,7 +6,7 @@ import numpy as np
 
 from refdp.core import numbers
 from refdp.core.arrays import Ints
-from refdp.core.errors import CertificateError, ModelError, quote
+from refdp.core.errors import CertificateError, quote
 from refdp.core.rational import Extended
 from refdp.core.values import read_extended
 from refdp.formats.documents import check_header, header
@@ -65,12 +65,15 @@ def _vector(written: Any, what: str) -> Extended:
     if isinstance(written, dict) and written.keys() == {"denominator", "numerators"}:
         denominator = numbers.read_number(written["denominator"], f"{what}, denominator")
         if denominator.q != 1 or denominator <= 0:
-            raise ModelError(
+            raise CertificateError(
                 f"{what}: the denominator is {numbers.brief(denominator)}, not a positive integer"
             )
         written = written["numerators"]
     if not isinstance(written, list):
         raise CertificateError(f'{what} must be a list, or an object with "denominator" and "numerators"')
+    for i, x in enumerate(written):
+        if type(x) not in (str, int):
+            raise CertificateError(f'{what}, entry {i}: {quote(x)} is not an exact number such as "1/3"')
     vector = read_extended(written, lambda i: f"{what}, entry {i}")
     return Extended(vector.scaled, vector.infinite, denominator.p)
 

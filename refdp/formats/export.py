@@ -12,7 +12,7 @@ from refdp.core import numbers
 from refdp.core.arrays import Floats, Ints, Vector, lengths_of, objects, owners
 from refdp.core.errors import ModelError, TooLargeError
 from refdp.core.labels import NO_ACTION, Action, State
-from refdp.core.mdp import MDP
+from refdp.core.mdp import MDP, require_model
 from refdp.core.numbers import Given
 from refdp.core.values import as_matrix
 from refdp.formats.matrices import Layout, check_layout
@@ -50,6 +50,7 @@ def to_table(mdp: MDP, exact: bool = False) -> dict[State, dict[Action, list[tup
     >>> to_table(MDP({"s": {"go": [("1/4", "s", 1), ("3/4", "end", 0)]}, "end": {}}, gamma=1))
     {'s': {'go': [(0.25, 's', 1.0, False), (0.75, 'end', 0.0, False)]}, 'end': {}}
     """
+    require_model(mdp)
     rows, rewards = mdp.arrays.probability, mdp.arrays.reward
     if exact:
         weights, totals = rows.exact
@@ -114,6 +115,7 @@ def to_arrays(mdp: MDP, *, layout: Layout, sparse: bool = False) -> tuple[Any, F
     >>> P.tolist(), R.tolist()
     ([[[0.5, 0.5]], [[0.0, 1.0]]], [[2.0], [0.0]])
     """
+    require_model(mdp)
     check_layout(layout)
     labels, rows, successor = mdp.labels, mdp.arrays.probability, _destinations(mdp)
     n, width = max(len(mdp.states), int(successor.max()) + 1), max(1, len(labels.actions))

@@ -82,11 +82,8 @@ def read_text(path: PathLike) -> str:
             check_size(os.fstat(file.fileno()).st_size)
             packed = file.peek(2).startswith(_GZIP)
             content = _drain(gzip.GzipFile(fileobj=file) if packed else file)
-        data = (
-            _only_member(content)
-            if content[257:263] in (b"ustar\0", b"ustar ") and 0 in content[:257]
-            else content
-        )
+        is_tar = content.startswith(b"ustar", 257) and 0 in content[:257]  # no text holds a NUL
+        data = _only_member(content) if is_tar else content
     except (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError, ValueError) as error:
         raise RefdpError(f"the archive is cut off or damaged ({error})") from None
     try:

@@ -57,9 +57,9 @@ class Keys:
     (['0', 'home', '(1, 2)'], 0, (1, 2), (1, 2))
     """
 
-    def __init__(self, labels: Sequence[Hashable], keys: Sequence[str] | None = None) -> None:
+    def __init__(self, labels: Sequence[Hashable]) -> None:
         self.labels = labels if isinstance(labels, range) else [canonical(label) for label in labels]
-        self.keys = list(map(str, self.labels) if keys is None else keys)
+        self.keys = list(map(str, self.labels))
         if len(set(self.keys)) < len(self.keys):
             self.keys = list(map(repr, self.labels))
 

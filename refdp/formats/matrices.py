@@ -64,15 +64,15 @@ def from_arrays(
     ended = _terminal(terminal, n).repeat(width)
     reward, by_outcome, absent = _rewards(R, layout, n, width, offsets, successor, ended)
 
-    first_choice, action_of = np.arange(0, n * width + 1, width), np.arange(n * width) % width
+    first_choice: Ints = np.arange(0, n * width + 1, width)
+    action_of = np.tile(np.arange(width, dtype=np.int32), n)
     if absent.any():
         left = Pruning(first_choice, offsets, absent)
         p, successor, offsets, done = left.outcomes(p, 1), left.successors(successor), left.offsets, left.done
         reward = left.outcomes(reward, 0) if by_outcome else left.choices(reward, 0)
         first_choice, action_of = left.first_choice, left.choices(action_of, NO_ACTION)
     else:
-        p, successor, offsets, reward = p.copy(), successor.copy(), offsets.copy(), reward.copy()
-        done = np.zeros(len(p), dtype=bool)
+        p, offsets, done = p.copy(), offsets.copy(), np.zeros(len(p), dtype=bool)
     labels = Labels(range(n), range(width), first_choice, action_of)
 
     def place(outcome: int) -> str:
@@ -80,6 +80,8 @@ def from_arrays(
         return f"{labels.place(choice)}, next state {successor[outcome]}"
 
     rows = Distributions.of(offsets, Column.of_array(p, lambda i: f"{place(i)}, probability"), labels.place)
+    if not absent.any():  # copied only now, into the room that the check of the rows has left
+        successor, reward = successor.copy(), reward.copy()
     rewards = Column.of_array(reward, lambda i: f"{place(i) if by_outcome else labels.place(i)}, reward")
     return MDP.of(labels, Outcomes(rows, successor, rewards, done), gamma, start, grid)
 

@@ -17,7 +17,7 @@ from refdp.formats.export import nested
 from refdp.formats.keys import Keys, label_of
 from refdp.formats.literals import JustBelowOne
 
-_NARROW_FLOATS = {"float32": np.float32, "float16": np.float16}
+_NARROW_FLOATS: dict[str, type[np.floating[Any]]] = {"float32": np.float32, "float16": np.float16}
 
 
 class MissingGammaError(ModelError):
@@ -94,7 +94,7 @@ def from_document(document: Any, gamma: Number | None = None) -> MDP:
         raise MissingGammaError('there is no "gamma" beside "P": add it, or give gamma when loading')
 
     rows = _keyed(document["P"], '"P"')
-    states = _declared(document, "states") or Keys([label_of(key) for key in rows])
+    states = _declared(document, "states") or Keys(compact(map(label_of, rows)))
     actions = _declared(document, "actions")
     if stray := rows.keys() ^ states.by_key.keys():
         raise ModelError(f'the state {quote(min(stray))} is in only one of "states" and "P"')
@@ -135,18 +135,25 @@ def _declared(document: dict[str, Any], field: str) -> Keys | None:
 def _actions(state: object, row: Any, states: Keys, actions: Keys | None) -> dict[Any, Any]:
     """One state's part of the table. What is malformed is left for `read_table` to name."""
     read = {}
+    counted = isinstance(states.labels, range)
     for key, outcomes in _keyed(row, f"state {quote(state)}: the actions").items():
         if actions is not None and key not in actions.by_key:
             raise ModelError(f'state {quote(state)}: the action {quote(key)} is not in "actions"')
         if isinstance(outcomes, list):
-            outcomes = [
-                (_number(x[0]), states.find(x[1]), _number(x[2]), *x[3:])
-                if isinstance(x, (list, tuple)) and 3 <= len(x) <= 4
-                else x
-                for x in outcomes
-            ]
+            outcomes = [x if counted and _is_ready(x) else _outcome(x, states) for x in outcomes]
         read[label_of(key) if actions is None else actions.by_key[key]] = outcomes
     return read
+
+
+def _is_ready(x: Any) -> bool:
+    """Whether an outcome needs no translation, as in most large files, which then need no second copy."""
+    return type(x) is list and len(x) > 2 and type(x[1]) is int and dict not in (type(x[0]), type(x[2]))
+
+
+def _outcome(x: Any, states: Keys) -> Any:
+    if not isinstance(x, (list, tuple)) or not 3 <= len(x) <= 4:
+        return x
+    return _number(x[0]), states.find(x[1]), _number(x[2]), *x[3:]
 
 
 def _with_columns(labels: Labels, actions: Sequence[Any]) -> Labels:

@@ -42,7 +42,11 @@ class Header:
         """The name of each column of rewards. Storm writes a space after each name, and one may be empty."""
         if len(names := self.reward_line.split()) == columns:
             return names
-        names = re.split("[ \t]", self.reward_line)
+        names = re.split("[ \t]", self.reward_line.rstrip())
+        if any(names) and columns > len(names):
+            raise ModelError(
+                f"@reward_models names {len(names)}, but a state or action has {columns} rewards"
+            )
         return [names[i] if i < len(names) else f"rew{i}" for i in range(columns)]
 
 

@@ -27,7 +27,7 @@ _SAVED = re.compile(r"// refdp ([0-9a-f]{8}) (.*)")
 def write(mdp: MDP) -> str:
     saved = json.dumps(models.to_document(mdp), separators=(",", ":"))
     text = "\n".join(_lines(mdp))
-    return f"{text}\n// refdp {_checksum(text)} {saved}\n"
+    return f"{text}\n// refdp {_checksum(text, saved)} {saved}\n"
 
 
 def saved_model(text: str, gamma: Number | None) -> MDP | None:
@@ -36,7 +36,7 @@ def saved_model(text: str, gamma: Number | None) -> MDP | None:
         if text.lstrip().startswith(_FIRST_LINE):
             raise ModelError(f"the last line that refdp wrote is missing: is the file cut off? {_ADVICE}")
         return None
-    if match[1] != _checksum(text[: match.start()] + text[match.end() :]):
+    if match[1] != _checksum(text[: match.start()] + text[match.end() :], match[2]):
         raise ModelError(f"the file has changed since refdp wrote it. {_ADVICE}")
     try:
         return models.from_document(documents.parse(match[2]), gamma)
@@ -44,10 +44,10 @@ def saved_model(text: str, gamma: Number | None) -> MDP | None:
         raise ModelError(f"in the model on the last line, {error}") from None
 
 
-def _checksum(text: str) -> str:
-    """Of what Storm would read: comments and spacing do not count."""
+def _checksum(text: str, saved: str) -> str:
+    """Ties the saved model to what Storm would read, in which comments and spacing do not count."""
     words = re.sub("//.*", "", text).encode(errors="replace").translate(None, b" \t\n")
-    return f"{zlib.crc32(words):08x}"
+    return f"{zlib.crc32(saved.strip().encode(errors='replace'), zlib.crc32(words)):08x}"
 
 
 def _lines(mdp: MDP) -> Iterator[str]:
