@@ -19,7 +19,7 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
 def read_only(array: _Array) -> _Array:
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 
@@ -28,9 +28,12 @@ class Frozen:
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
-            for part in value if type(value) is tuple and len(value) == 2 else (value,):
-                if isinstance(part, np.ndarray):
-                    read_only(part)
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
+            elif type(value) is tuple and len(value) == 2:
+                for part in value:
+                    if isinstance(part, np.ndarray):
+                        part.setflags(write=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -48,7 +51,7 @@ def narrowed(integers: Vector) -> Vector:
 
 def offsets_of(lengths: Ints | list[int]) -> Ints:
     offsets = np.zeros(len(lengths) + 1, dtype=np.intp)
-    np.cumsum(lengths, out=offsets[1:])
+    np.add.accumulate(lengths, out=offsets[1:], dtype=np.intp)
     return offsets
 
 
@@ -72,7 +75,7 @@ def gather(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
 def offsets_after(offsets: Ints, kept: Mask) -> Ints:
     """The offsets once only the `kept` flat entries remain."""
     counts = np.zeros(len(kept) + 1, dtype=offsets.dtype)
-    np.cumsum(kept, out=counts[1:])
+    np.add.accumulate(kept, out=counts[1:], dtype=offsets.dtype)
     return counts[offsets]
 
 

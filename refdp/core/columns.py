@@ -17,7 +17,8 @@ from flint import fmpq
 from refdp.core import numbers
 from refdp.core.arrays import Floats, Frozen, Ints, Mask, Vector, lengths_of, narrowed, objects, read_only
 from refdp.core.errors import ModelError
-from refdp.core.numbers import Given
+from refdp.core.numbers import Given, Ratio
+from refdp.core.sharing import groups
 
 Place: TypeAlias = Callable[[int], str]
 """Names an entry or a row in an error message."""
@@ -74,8 +75,8 @@ class Column(Frozen):
         """`Given` objects, and each entry's position among them."""
         if self.index is not None:
             return self.entries, self.index
-        distinct, index = np.unique(self.entries, return_inverse=True)
-        return read_only(distinct.astype(object)), read_only(index)
+        member, index = groups(self.entries)
+        return read_only(self.entries[member].astype(object)), read_only(index)
 
     def map(self, function: Callable[[Given], object], dtype: type = object) -> Vector:
         """`function` of every entry, computed once for each distinct one."""
@@ -85,12 +86,15 @@ class Column(Frozen):
     def take(self, positions: Ints) -> "Column":
         if self.index is None:
             return Column(self.entries[positions])
-        return Column(self.entries, self.index[positions])
+        used, index = np.unique(self.index[positions], return_inverse=True)
+        return Column(self.entries[used], index)
 
     def signs(self) -> Vector:
         if self.index is None:
             return (self.entries > 0).view(np.int8) - (self.entries < 0).view(np.int8)
-        return self.map(lambda x: 1 if x > 0 else -1 if x < 0 else 0, np.int8)
+        return self.map(
+            lambda x: 0 if not x else 1 if (x.p if isinstance(x, fmpq) else x) > 0 else -1, np.int8
+        )
 
 
 _RATIOS = frozenset({int, Fraction, fmpq})
@@ -164,11 +168,11 @@ def _read_rows(offsets: Ints, given: Column, place: Place) -> tuple[Vector, Vect
     readings = [numbers.meant_probability(x) for x in table]
     weights, totals, unit = _over_common_denominators(readings, index, offsets)
     if (off := totals != unit).any():
-        readings += map(numbers.binary, table)
-        weights, totals, unit = _over_common_denominators(
-            readings, index + len(table) * off.repeat(lengths), offsets
-        )
-        has_float = np.logical_or.reduceat(given.map(lambda x: not isinstance(x, fmpq), bool), starts)
+        # Such a row is made of the very values given, if those are not what was just tried.
+        if (very := [numbers.ratio(x) for x in table]) != readings:
+            either = index + len(table) * off.repeat(lengths)
+            weights, totals, unit = _over_common_denominators(readings + very, either, offsets)
+        has_float = np.logical_or.reduceat(np.array([type(x) is not fmpq for x in table])[index], starts)
         bad = abs(totals - unit) > np.where(has_float, unit // ROW_TOLERANCE, 0)
         if bad.any():
             row = int(bad.argmax())
@@ -186,9 +190,11 @@ def _refuse_sum(total: fmpq, has_float: bool, place: str) -> NoReturn:
     raise ModelError(f"{place}: the probabilities sum to {numbers.brief(total)}, not 1{gap}")
 
 
-def _over_common_denominators(table: list[fmpq], index: Ints, offsets: Ints) -> tuple[Vector, Vector, Vector]:
+def _over_common_denominators(
+    table: list[Ratio], index: Ints, offsets: Ints
+) -> tuple[Vector, Vector, Vector]:
     """The numerators of table[index] over each row's least denominator, their sums, and that denominator."""
-    tops, bottoms = [int(x.p) for x in table], [int(x.q) for x in table]
+    tops, bottoms = zip(*table, strict=True)
     lengths = lengths_of(offsets)
     room = 2**62 // (int(lengths.max()) * max(1, *tops))
     common = 1

@@ -68,10 +68,10 @@ class Graph(Frozen):
 
     def maxima(self, by_choice: Vector) -> Vector:
         """The largest entry among each state's choices. `reduceat` is slow on many short rows."""
-        starts, most = self.first_choice[:-1], self.most_choices
+        starts = self.first_choice[:-1]
         if len(starts) < 100 or len(by_choice) > 8 * len(starts) or by_choice.dtype == object:
             return np.maximum.reduceat(by_choice, starts)
-        if len(by_choice) == most * len(starts):
+        if len(by_choice) == (most := self.most_choices) * len(starts):
             best = by_choice[::most].copy()
             for column in range(1, most):
                 np.maximum(best, by_choice[column::most], out=best)

@@ -26,6 +26,7 @@ Number: TypeAlias = Union[int, float, str, Fraction, Decimal, "sympy.Rational", 
 Float: TypeAlias = float | np.floating[Any]
 Given: TypeAlias = fmpq | Float
 """A number that has been checked: exact, or a finite float that is still to be read."""
+Ratio: TypeAlias = tuple[int, int]
 
 MAX_EXPONENT = 10_000
 MAX_DIGITS = 10_000_000
@@ -62,13 +63,15 @@ def parse(text: str) -> fmpq:
 
 def checked(x: object) -> Given:
     """`x` as an exact number, or unchanged if it is a finite float."""
+    if type(x) is int:
+        return fmpq(x)
     if isinstance(x, (float, np.float32, np.float16)):
         if not math.isfinite(x):
             raise ModelError(f"{x} is not a finite number")
         return float(x) if isinstance(x, float) else x
     if isinstance(x, (fmpq, fmpz)):
         return fmpq(x)
-    if isinstance(x, (int, Fraction, numbers.Rational)) and not isinstance(x, bool):
+    if isinstance(x, (Fraction, numbers.Rational)) and not isinstance(x, bool):
         return fmpq(int(x.numerator), int(x.denominator))
     if isinstance(x, (str, Decimal)):
         return parse(str(x))
@@ -80,12 +83,15 @@ class Precision(NamedTuple):
 
     bits: int
     height: int  # the largest |p| q of a reward or gamma
-    denominator: int  # the largest q of a probability
+    denominator: float  # the largest q of a probability
     digits: int
+    within: float  # how far a probability may be from its fraction
 
 
 PRECISIONS: dict[type, Precision] = {
-    kind: Precision(bits, 2 ** (40 * bits // 53), 2 ** (20 * bits // 53), 12 * bits // 53)
+    kind: Precision(
+        bits, 2 ** (40 * bits // 53), 2.0 ** (20 * bits // 53), 12 * bits // 53, 2.0 ** (3 - bits)
+    )
     for kind, bits in [(float, 53), (np.float64, 53), (np.float32, 24), (np.float16, 11)]
 }
 
@@ -97,35 +103,38 @@ def rounding(x: Given) -> float:
     return math.ldexp(4 * math.ulp(x), 53 - PRECISIONS[type(x)].bits)
 
 
-def binary(x: Given) -> fmpq:
+def ratio(x: Given) -> Ratio:
     """The very value of `x`, with no guess at what was meant."""
+    return (int(x.p), int(x.q)) if isinstance(x, fmpq) else x.as_integer_ratio()
+
+
+def binary(x: Given) -> fmpq:
+    """`ratio`, as one number."""
     return x if isinstance(x, fmpq) else fmpq(*x.as_integer_ratio())
 
 
-def _simplest(x: Float, within: float, height: float, denominator: float) -> fmpq | None:
-    """The simplest p/q that is `within` of x, with 0 < |p| q <= height and q <= denominator.
+def _simplest(x: float, within: float, most: float) -> Ratio | None:
+    """The simplest p/q that is `within` of x, with p not 0 and q <= most.
 
     A fraction so simple and so near is a convergent of x's continued fraction (Legendre).
     """
-    top, bottom = abs(float(x)).as_integer_ratio()
-    slack_top, slack_bottom = within.as_integer_ratio()
-    slack = slack_top * bottom
-    p, q, p_before, q_before = 1, 0, 0, 1
-    while bottom:
-        whole, rest = divmod(top, bottom)
-        p, q, p_before, q_before = whole * p + p_before, whole * q + q_before, p, q
-        if q > denominator or p * q > height:
-            break
-        if p and rest * slack_bottom <= slack * q:  # |x - p/q| is rest / (q * x's denominator)
-            return fmpq(p if x > 0 else -p, q)
-        top, bottom = bottom, rest
+    if abs(x) * most < 0.5:
+        return None
+    # Euclid's algorithm, in which `rest` is |q x - p|. The remainder of two floats is exact.
+    before, rest, q_before, q = 1.0, abs(x) % 1, 0.0, 1.0
+    while q <= most:
+        if rest <= within * q:
+            return round(x * q), int(q)
+        q_before, q = q, before // rest * q + q_before
+        before, rest = rest, before % rest
     return None
 
 
-def _decimal_or_binary(x: Float) -> fmpq:
+def _decimal_or_binary(x: Float) -> Ratio:
     text = repr(x) if isinstance(x, float) else np.format_float_scientific(x)
-    digits = text.partition("e")[0].replace(".", "").strip("-0")
-    return parse(text) if len(digits) <= PRECISIONS[type(x)].digits else binary(x)
+    digits = text.partition("e")[0].strip("-0.")
+    short = len(digits) - ("." in digits) <= PRECISIONS[type(x)].digits
+    return (Decimal(text) if short else x).as_integer_ratio()
 
 
 def meant(x: Given) -> fmpq:
@@ -134,19 +143,21 @@ def meant(x: Given) -> fmpq:
     >>> meant(0.99), meant(0.3 - 0.1), meant(np.float32(0.1)), meant(1e-20) == parse("1e-20")
     (99/100, 1/5, 1/10, True)
     """
-    if isinstance(x, fmpq):
-        return x
-    simplest = _simplest(x, rounding(x), PRECISIONS[type(x)].height, math.inf)
-    return _decimal_or_binary(x) if simplest is None else simplest
+    if isinstance(x, fmpq) or x == 0:
+        return binary(x)
+    height = PRECISIONS[type(x)].height
+    simplest = _simplest(float(x), rounding(x), min(height, 1 + math.sqrt(height / abs(float(x))) * 1.1))
+    return fmpq(
+        *(simplest if simplest and abs(simplest[0]) * simplest[1] <= height else _decimal_or_binary(x))
+    )
 
 
-def meant_probability(x: Given) -> fmpq:
+def meant_probability(x: Given) -> Ratio:
     """What the author of a probability meant, should the whole row then sum to 1."""
     if isinstance(x, fmpq):
-        return x
+        return ratio(x)
     limits = PRECISIONS[type(x)]
-    simplest = _simplest(x, 2.0 ** (3 - limits.bits), math.inf, limits.denominator)
-    return _decimal_or_binary(x) if simplest is None else simplest
+    return _simplest(float(x), limits.within, limits.denominator) or _decimal_or_binary(x)
 
 
 def read_number(x: object, name: str) -> fmpq:

@@ -20,12 +20,15 @@ def addresses(vector: Vector) -> Ints:
     return np.frombuffer(vector.tobytes(), dtype=np.intp)
 
 
-def groups(keys: Ints) -> tuple[Ints, Ints]:
+def groups(keys: Vector) -> tuple[Ints, Ints]:
     """The position of one entry for each distinct key, and every entry's index among those."""
-    distinct, index = np.unique(keys, return_inverse=True)
-    member = np.empty(len(distinct), dtype=np.intp)
-    member[index] = np.arange(len(keys))
-    return member, index
+    order = keys.argsort()
+    ordered = keys[order]
+    new = np.ones(len(keys), dtype=bool)
+    new[1:] = ordered[1:] != ordered[:-1]
+    index = np.empty(len(keys), dtype=np.intp)
+    index[order] = new.cumsum() - 1
+    return order[new], index
 
 
 def each(function: Callable[[Any], object], vector: Vector, dtype: type = object) -> Vector:

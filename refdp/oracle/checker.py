@@ -1,12 +1,11 @@
 """The checker: the only code that has to be right for an answer of `solve` to be right.
 
-It imports no search. It trusts the model's arrays, one Bellman backup, the grouping of equal rows in
+It imports no search. It trusts the model's arrays, their product with a vector, the grouping of equal rows in
 `refdp.core.sharing`, and the reachability and end components of `refdp.core.graph`. Every comparison
 is exact. Each function says why its conditions are enough.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,10 +49,11 @@ def advantage_signs(model: Bellman, v: Extended, choices: Mask | None = None) ->
         by_entry = [P.weights, addresses(v.scaled)[P.indices]]
         distinct, copies = equal_rows(P.indptr, by_entry, [P.totals, addresses(rows.r), addresses(own)])
         rows, own = rows.under(distinct), own[distinct]
-    # Multiply through by v's denominator, which is positive.
-    q = replace(rows, r=rows.r * v.denominator).q(v.scaled)
+    # Multiply through by the denominators of v, of gamma and of each row, which are all positive.
+    ahead = rows.P.weighted_sums(v.scaled) * model.gamma.p
+    here = (rows.r * v.denominator - own) * (rows.P.totals.astype(object) * int(model.gamma.q))
     result = np.zeros(len(model.r), dtype=np.int8)
-    result[at] = signs(q - own)[copies]
+    result[at] = signs(here + ahead)[copies]
     return result
 
 
@@ -61,10 +61,12 @@ def check_bellman(claim: Claim) -> Mask:
     """Where v is finite, v = T v = T_pi v. Returns the choices with q = v, infinite ones included."""
     graph, infinite = claim.model.graph, claim.v.infinite
     own, chosen = infinite[graph.state_of], graph.choices(claim.policy)
-    up, down = graph.leading_to(infinite > 0), graph.leading_to(infinite < 0)
-    claim.no_choice(up & down, "it may lead to both infinities, so its value is undefined")
-    q = up.astype(np.int8) - down
-    sign = np.where((q == 0) & (own == 0), advantage_signs(claim.model, claim.v), np.sign(q - own))
+    sign = advantage_signs(claim.model, claim.v)
+    if infinite.any():
+        up, down = graph.leading_to(infinite > 0), graph.leading_to(infinite < 0)
+        claim.no_choice(up & down, "it may lead to both infinities, so its value is undefined")
+        q = up.astype(np.int8) - down
+        sign = np.where((q == 0) & (own == 0), sign, np.sign(q - own))
     claim.no_choice(sign > 0, "this action does better than the claimed value")
     claim.no_choice(chosen & (sign < 0), "the policy's action does worse than the claimed value")
     tight: Mask = sign == 0

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias, get_args
 
 from refdp.core.bellman import Bellman
 from refdp.core.errors import ModelError, TooLargeError, quote
-from refdp.core.mdp import MDP, require_model
+from refdp.core.mdp import MDP
 from refdp.core.sharing import each
 
 Criterion: TypeAlias = Literal["total", "proper", "average", "blackwell"]
@@ -44,7 +44,6 @@ class Objective:
 
     def model(self, mdp: MDP) -> Bellman:
         """The exact model whose rewards are to be *maximised*."""
-        require_model(mdp)
         if self.criterion == "proper" and mdp.discount != 1:
             raise ModelError("the criterion 'proper' needs gamma 1")
         model = (mdp.with_gamma(1) if self.long_run and mdp.discount != 1 else mdp).bellman(exact=True)

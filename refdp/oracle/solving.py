@@ -20,6 +20,7 @@ from refdp.oracle.objective import Criterion, Objective
 from refdp.oracle.search.horizon import search_horizon, value_of_plan
 from refdp.oracle.search.iteration import optimise
 from refdp.oracle.search.long_run import search_long_run
+from refdp.oracle.search.screen import refuse_if_hopeless
 from refdp.oracle.search.undiscounted import search_proper, search_total
 from refdp.oracle.verification import Solution, check, verify_on
 
@@ -51,7 +52,9 @@ def solve(
     >>> solution.values[0], solution.policy[0], solution.q[0][0]
     (10/11, 1, 9/11)
     """
+    require_model(mdp)
     objective = Objective(minimize, criterion, horizon)
+    refuse_if_hopeless(mdp, objective)
     model = objective.model(mdp)
     if objective.horizon is None:
         claim = _search(model, mdp.labels, criterion, _rounding(mdp, objective))
@@ -75,7 +78,7 @@ def _search(model: Bellman, labels: Labels, criterion: Criterion, rounding: Floa
         return search_long_run(model, labels, blackwell=criterion == "blackwell")
     if rounding is not None:
         return search_total(model, labels, rounding)
-    found = optimise(model, model.greedy(model.r) if len(model.r) < 100 else model.first_choice[:-1])
+    found = optimise(model, model.first_choice[:-1])
     return Claim(model, labels, found.v, found.policy)
 
 
@@ -102,6 +105,7 @@ def evaluate(
 
 
 def value_of(mdp: MDP, plan: Rule | list[Rule], objective: Objective) -> Extended:
+    refuse_if_hopeless(mdp, objective, None if isinstance(plan, list) else plan)
     model = objective.model(mdp)
     if objective.horizon is not None:
         backwards = reversed(plan) if isinstance(plan, list) else repeat(plan, objective.horizon)

@@ -10,8 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import refdp
-from refdp.core.linear import exact
-from refdp.oracle.search import iteration
 from tests.oracle import brute_force
 from tests.oracle.tables import gammas, negated, plain, random_table, tables
 
@@ -55,9 +53,7 @@ def test_solve_on_thousands(table, gamma, minimize):
     compare_total(table, gamma, minimize)
 
 
-def test_the_paths_for_large_models_on_every_kind_of_answer(monkeypatch):
-    monkeypatch.setattr(exact, "TINY", 0)
-    monkeypatch.setattr(iteration, "TINY", 0)
+def test_the_paths_for_large_models_on_every_kind_of_answer(large_model_paths):
     seen = Counter()
     for seed in range(250):
         seen.update(

@@ -146,9 +146,11 @@ def test_a_denominator_cannot_turn_the_inequalities_round(denominator):
         refdp.verify(mdp, replace(forged(mdp, [1], [0]), values=values))
 
 
-@pytest.mark.parametrize("criterion", ["total", "proper"])
-def test_whatever_is_accepted_is_true(criterion):
+@pytest.mark.parametrize(("criterion", "large"), [("total", False), ("total", True), ("proper", False)])
+def test_whatever_is_accepted_is_true(criterion, large, request):
     """Offer every policy's own value, with any value at all where it has none, under random witnesses."""
+    if large:
+        request.getfixturevalue("large_model_paths")
     rng, accepted, refused = random.Random(0), 0, 0
     for _ in range(150):
         table = random_table(rng, 3, 2)

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sympy import Rational, oo
 
 import refdp
@@ -194,3 +195,20 @@ def test_bad_options(options, message):
 def test_a_horizon_that_would_take_too_long_is_refused_early():
     with pytest.raises(refdp.TooLargeError, match="too long"):
         values(garnet(30), 0.99, horizon=10**6)
+
+
+def test_a_huge_model_of_floats_is_refused_before_it_is_read_exactly():
+    n, rng = 100_000, np.random.default_rng(0)
+    p, successors = rng.dirichlet(np.ones(4), n).ravel(), rng.integers(0, n, 4 * n)
+    P = sparse.csr_array((p, successors, np.arange(0, 4 * n + 1, 4)), (n, n))
+    mdp = refdp.from_arrays(P, rng.normal(size=n), gamma=0.9, layout="sas")
+    for job in (refdp.solve, lambda mdp: refdp.evaluate(mdp, np.zeros(n, dtype=int))):
+        with pytest.raises(refdp.TooLargeError, match="enclose"):
+            job(mdp)
+    assert "exact" not in vars(mdp.arrays.probability)
+
+
+def test_a_discounted_corridor_whose_goal_lies_beyond_many_sweeps():
+    n, gamma = 1500, Fraction(999, 1000)
+    table = [[[(1, s, 1, True)], [(1, s + 1, 0)]] for s in range(n)] + [[[(1, 0, 5, True)]]]
+    assert values(table, gamma)[0] == 5 * gamma**n

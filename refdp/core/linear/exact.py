@@ -55,7 +55,7 @@ def _past_links(P: RationalMatrix, r: Vector) -> Extended | None:
 
 def _solve(system: System) -> Extended:
     if len(system) <= TINY:
-        return Extended.finite(system.solve_densely())
+        return system.solve_densely()
     component = strong_components(owners(system.M.indptr), system.M.indices, len(system))
     sizes = np.bincount(component)
     if sizes.max() > TINY and 8 * sizes.max() >= len(system):
@@ -101,7 +101,7 @@ def _by_components(system: System, component: Ints, sizes: Ints) -> Vector:
             states = order[bounds[cyclic] : (done := bounds[cyclic + 1])]
             v[states] = ZERO
             part = system.part(states, v)
-            v[states] = part.solve_densely() if len(part) <= TINY else _connected(part).numbers
+            v[states] = (part.solve_densely() if len(part) <= TINY else _connected(part)).numbers
             if (bits := bits + 2 * sum(x.height_bits() for x in v[states])) > MAX_BITS:
                 refuse_size()
     return objects(v)

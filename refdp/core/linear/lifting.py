@@ -48,10 +48,10 @@ def lift(system: System, most_bits: int, effort: int) -> Extended | None:
     whole = -(-(int((abs(b) // system.M.totals).max() + 1).bit_length() + lost) // width)
     source = _digits(system, solver, b, width, whole)
 
-    # Most denominators are far below the bound, so try at 1/2, 1/4, ... of it first.
+    # Most denominators are far below the bound, so try at ever larger shares of it.
     tries = [most_bits]
-    while tries[-1] > 2 * width + 40:
-        tries.append(tries[-1] // 2)
+    while tries[-1] > 4 * width:
+        tries.append(tries[-1] // (2 if tries[-1] > _LONG else 3))
     digits: list[Ints] = []
     for bits in reversed(tries):
         count = whole + -(-bits // width)
@@ -139,19 +139,19 @@ def _reconstruct(digits: list[Ints], width: int, whole: int) -> tuple[Vector, An
 
     table = table[: whole + (denominator.bit_length() + 80) // width + 1]
     bits = (len(table) - whole) * width
-    scaled = _join(table, width) * denominator
+    scaled, half = _join(table, width) * denominator, type(denominator)(1) << (bits - 1)
     while True:
-        numerators = (scaled + (1 << (bits - 1))) >> bits
+        numerators = (scaled + half) >> bits
         off = np.flatnonzero(abs(scaled - (numerators << bits)) > _ERROR * denominator)
         if not len(off):
             return numerators, denominator
-        factor = _denominator(scaled[off[0]], bits, _ERROR * denominator)
+        factor = _denominator(int(scaled[off[0]]), bits, int(_ERROR * denominator))
         if factor is None:
             return None
         scaled, denominator = scaled * factor, denominator * factor
 
 
-def _denominator(x: Any, bits: int, error: Any) -> Any:
+def _denominator(x: int, bits: int, error: int) -> Any:
     """The denominator of a fraction within error / 2^bits of x / 2^bits, if it is too simple to be chance."""
     largest = 1 << max(0, (bits - error.bit_length() - 12) // 2)
     integer: Any = fmpz if bits > _LONG else int

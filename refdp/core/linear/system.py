@@ -8,7 +8,7 @@ from flint import fmpq, fmpq_mat, fmpz_mat
 
 from refdp.core.arrays import Ints, Vector, objects, offsets_after, owners, row_sums
 from refdp.core.errors import TooLargeError
-from refdp.core.rational import RationalMatrix
+from refdp.core.rational import Extended, RationalMatrix
 
 MAX_BITS = 1_500_000_000
 """The most bits that the numerators and denominators of one exact vector may have in all."""
@@ -56,9 +56,13 @@ class System:
         return System(M, self.rhs[states] + rows.weighted_sums(known))
 
     def dense(self) -> fmpz_mat:
-        A = np.diag(self.M.totals)
-        np.subtract.at(A, (owners(self.M.indptr), self.M.indices), self.M.weights)
-        return fmpz_mat(A.tolist())
+        n, M = len(self), self.M
+        A = np.zeros(n * n, dtype=M.totals.dtype)
+        A[:: n + 1] = M.totals
+        np.subtract.at(A, owners(M.indptr) * n + M.indices, M.weights)
+        return fmpz_mat(n, n, A.tolist())
 
-    def solve_densely(self) -> Vector:
-        return objects(fmpq_mat(self.dense()).solve(fmpq_mat(len(self), 1, self.rhs.tolist())).entries())
+    def solve_densely(self) -> Extended:
+        v = fmpq_mat(self.dense()).solve(fmpq_mat(len(self), 1, self.rhs.tolist()))
+        numerators, denominator = v.numer_denom()
+        return Extended.finite(objects(numerators.entries()), denominator)

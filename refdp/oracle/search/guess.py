@@ -4,6 +4,7 @@ from collections import deque
 
 import numpy as np
 
+from refdp.core.arithmetic import FLOAT
 from refdp.core.arrays import Floats, Ints, Mask
 from refdp.core.bellman import Bellman
 from refdp.core.graph import Graph
@@ -50,6 +51,22 @@ def guess(model: Bellman, policy: Ints, *, must_end: bool) -> Ints:
             if step > 3 and step % 2 == 0 and improvable.sum() * 50 < graph.size:
                 v = _spread(model, v, np.flatnonzero(improvable), noise)
     return policy
+
+
+def opening(model: Bellman) -> Ints:
+    """A first policy for a tiny exact model, from a few dense sweeps. SciPy's overhead would cost more."""
+    graph = model.graph
+    P = np.zeros(model.P.shape)
+    np.add.at(P, (graph.choice_of, graph.successor), model.P.rounded())
+    rough = Bellman(
+        FLOAT, FLOAT.scalar(model.gamma), FLOAT.vector(model.r), P, model.first_choice, model.ends
+    )
+    vars(rough)["graph"] = graph
+    q = rough.r
+    with np.errstate(all="ignore"):
+        for _ in range(6):
+            q = rough.optimality_on_q(q)
+    return rough.greedy(q) if np.isfinite(q).all() else model.first_choice[:-1]
 
 
 def _sweeps(model: Bellman, v: Floats, count: int) -> tuple[Floats, bool]:

@@ -13,7 +13,7 @@ from refdp.core.linear.exact import TINY
 from refdp.core.progress import report
 from refdp.core.rational import ZERO, Extended, RationalMatrix, zeros
 from refdp.oracle.checker import advantage_signs
-from refdp.oracle.search.guess import guess, magnitudes
+from refdp.oracle.search.guess import guess, magnitudes, opening
 
 STOP = -1
 
@@ -39,13 +39,14 @@ def optimise(model: Bellman, policy: Ints) -> Found:
     rough = model.converted(FLOAT) if TINY < graph.size < len(model.r) else None
     if rough:
         policy = guess(rough, policy, must_end=model.gamma == 1)
+    elif model.gamma != 1 and graph.size < len(model.r):
+        policy = opening(model)
     while True:
         report("solving exactly")
         process = model.under(policy)
         v = solve_exactly(process.P, model.gamma, process.r)
-        rivals = graph.every_choice() if rough is None else _not_clearly_worse(rough, v)
-        rivals[policy] = False
-        if not rivals.any() or not (better := advantage_signs(model, v, rivals) > 0).any():
+        rivals = _not_clearly_worse(rough, v) & ~graph.choices(policy) if rough else None
+        if len(model.r) == graph.size or not (better := advantage_signs(model, v, rivals) > 0).any():
             return Found(policy, v)
         policy = _improved(model, policy, v, np.flatnonzero(better))
         if model.gamma == 1 and (cycles := graph.end_components(graph.choices(policy))).any():
