@@ -92,12 +92,14 @@ class Column(Frozen):
     def signs(self) -> Vector:
         if self.index is None:
             return (self.entries > 0).view(np.int8) - (self.entries < 0).view(np.int8)
-        return self.map(
-            lambda x: 0 if not x else 1 if (x.p if isinstance(x, fmpq) else x) > 0 else -1, np.int8
-        )
+        return self.map(_sign, np.int8)
 
 
 _RATIOS = frozenset({int, Fraction, fmpq})
+
+
+def _sign(x: Given) -> int:
+    return 0 if not x else 1 if (x.p if isinstance(x, fmpq) else x) > 0 else -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,12 +168,12 @@ def _read_rows(offsets: Ints, given: Column, place: Place) -> tuple[Vector, Vect
     table, index = given.distinct
     starts, lengths = offsets[:-1], lengths_of(offsets)
     readings = [numbers.meant_probability(x) for x in table]
-    weights, totals, unit = _over_common_denominators(readings, index, offsets)
+    weights, totals, unit = _integer_rows(readings, index, offsets)
     if (off := totals != unit).any():
         # Such a row is made of the very values given, if those are not what was just tried.
         if (very := [numbers.ratio(x) for x in table]) != readings:
             either = index + len(table) * off.repeat(lengths)
-            weights, totals, unit = _over_common_denominators(readings + very, either, offsets)
+            weights, totals, unit = _integer_rows(readings + very, either, offsets)
         has_float = np.logical_or.reduceat(np.array([type(x) is not fmpq for x in table])[index], starts)
         bad = abs(totals - unit) > np.where(has_float, unit // ROW_TOLERANCE, 0)
         if bad.any():
@@ -190,9 +192,7 @@ def _refuse_sum(total: fmpq, has_float: bool, place: str) -> NoReturn:
     raise ModelError(f"{place}: the probabilities sum to {numbers.brief(total)}, not 1{gap}")
 
 
-def _over_common_denominators(
-    table: list[Ratio], index: Ints, offsets: Ints
-) -> tuple[Vector, Vector, Vector]:
+def _integer_rows(table: list[Ratio], index: Ints, offsets: Ints) -> tuple[Vector, Vector, Vector]:
     """The numerators of table[index] over each row's least denominator, their sums, and that denominator."""
     tops, bottoms = zip(*table, strict=True)
     lengths = lengths_of(offsets)

@@ -146,10 +146,11 @@ def meant(x: Given) -> fmpq:
     if isinstance(x, fmpq) or x == 0:
         return binary(x)
     height = PRECISIONS[type(x)].height
-    simplest = _simplest(float(x), rounding(x), min(height, 1 + math.sqrt(height / abs(float(x))) * 1.1))
-    return fmpq(
-        *(simplest if simplest and abs(simplest[0]) * simplest[1] <= height else _decimal_or_binary(x))
-    )
+    most = min(height, 1 + math.sqrt(height / abs(float(x))) * 1.1)  # since p is about x q
+    simplest = _simplest(float(x), rounding(x), most)
+    if simplest and abs(simplest[0]) * simplest[1] <= height:
+        return fmpq(*simplest)
+    return fmpq(*_decimal_or_binary(x))
 
 
 def meant_probability(x: Given) -> Ratio:

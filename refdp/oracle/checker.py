@@ -43,7 +43,8 @@ def advantage_signs(model: Bellman, v: Extended, choices: Mask | None = None) ->
     """The sign of r + gamma P v - v for each choice, or just for `choices` and 0 for the rest."""
     at = np.arange(len(model.r)) if choices is None else np.flatnonzero(choices)
     rows, own = model if choices is None else model.under(at), v.scaled[model.graph.state_of[at]]
-    P, copies = rows.P, np.arange(len(at))
+    P = rows.P
+    copies: Ints = np.arange(len(at))
     if len(at) > WORTHWHILE and P.totals.dtype != object:
         # Choices whose sums have the very same terms need to be worked out only once.
         by_entry = [P.weights, addresses(v.scaled)[P.indices]]

@@ -79,7 +79,7 @@ class Solution(Frozen, Shown, Generic[P]):
 
 
 def verify(mdp: MDP, certificate: Certificate) -> Solution[Any]:
-    """Check a certificate against a model, without solving. Raises `CertificateError` if it proves nothing."""
+    """Check a certificate against a model, without solving. Raises `CertificateError` if it fails."""
     if not certificate.objective.long_run and certificate.gamma != mdp.discount:
         raise CertificateError(
             f"the certificate is for gamma {brief(certificate.gamma)}, not {brief(mdp.discount)}"

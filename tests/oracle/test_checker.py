@@ -40,7 +40,13 @@ def end(reward):
 SWING = [[go(1, 1)], [go(0, -1), end(-5)]]
 FALSE_CLAIMS = {
     "a lower fixed point": ([[go(0, 0), end(-1)]], [-1], [1], [], "state 0, action 0: the witness w"),
-    "a higher fixed point": ([[go(0, 0), end(1)]], [2], [0], [], "state 0: the policy stays here for ever and earns 0"),
+    "a higher fixed point": (
+        [[go(0, 0), end(1)]],
+        [2],
+        [0],
+        [],
+        "state 0: the policy stays here for ever and earns 0",
+    ),
     "a greedy policy that never ends": ([[go(0, 0), end(1)]], [1], [0], [], "earns 0"),
     "a better action": ([[end(1), end(2)]], [1], [0], [], "state 0, action 1: this action does better"),
     "a worse policy": ([[end(1), end(2)]], [2], [0], [], "state 0, action 0: the policy's action does worse"),
@@ -50,11 +56,21 @@ FALSE_CLAIMS = {
     "a free loop called losing": ([[go(0, 0)]], [-inf], [0], [], "every cycle through here loses"),
     "a balanced cycle called gaining": (SWING, [inf, inf], [0, 0], [], "that the policy's cycle gains"),
     "a leaking loop called gaining": ([[[(HALF, 0, 1), (HALF, 0, 1, True)]]], [inf], [0], [], "no cycle"),
-    "a leaking loop called losing": ([[[(HALF, 0, -1), (HALF, 0, -1, True)]]], [-inf], [0], [], "sure to escape"),
+    "a leaking loop called losing": (
+        [[[(HALF, 0, -1), (HALF, 0, -1, True)]]],
+        [-inf],
+        [0],
+        [],
+        "sure to escape",
+    ),
     "a gain called finite": ([[go(1, 0), end(0)], [go(1, 1)]], [0, inf], [1, 0], [], "does better"),
     "a loss called finite": ([[go(1, 0)], [go(1, -1)]], [0, -inf], [0, 0], [], "does worse"),
     "both infinities": (
-        [[[(HALF, 1, 0), (HALF, 2, 0)]], [go(1, 1)], [go(2, -1)]], [0, inf, -inf], [0, 0, 0], [], "both infinities",
+        [[[(HALF, 1, 0), (HALF, 2, 0)]], [go(1, 1)], [go(2, -1)]],
+        [0, inf, -inf],
+        [0, 0, 0],
+        [],
+        "both infinities",
     ),
     "too few states": ([[end(1)], [end(1)]], [1], [0], [], "not for a model of 2 states"),
     "too few actions": ([[end(1)], [end(1)]], [1, 1], [0], [], "lacks an action"),
@@ -62,7 +78,7 @@ FALSE_CLAIMS = {
     "the last state's action": ([[end(1)], [end(0)]], [1, 1], [0, -1], [], "does not have"),
     "an infinite witness": ([[go(0, 0), end(-1)]], [-1], [1], [[inf], [0]], "infinite"),
     "one witness": ([[end(1)]], [1], [0], [[0]], "two witnesses"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", FALSE_CLAIMS)

@@ -61,9 +61,9 @@ def classify(model: Bellman, labels: Labels, rounding: Floats) -> Gains:
         state = int(graph.state_of[found.gaining.argmax()])
         cycle = labels.named(graph.reachable(state, found.gaining))
         raise UndefinedValueError(
-            f"the cycle through {quote_all(cycle)} has an average reward that is not 0 but lies within "
-            "the rounding of its float rewards, so at gamma 1 its total cannot be trusted; give these "
-            "rewards exactly (as Fractions or strings), or use a gamma below 1",
+            f"the cycle through {quote_all(cycle)} has an average reward that is not 0 but lies "
+            "within the rounding of its float rewards, so at gamma 1 its total cannot be trusted; give "
+            "these rewards exactly (as Fractions or strings), or use a gamma below 1",
             cycle[0],
             cycle,
         )

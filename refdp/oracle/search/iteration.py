@@ -56,7 +56,8 @@ def optimise(model: Bellman, policy: Ints) -> Found:
 def _not_clearly_worse(rough: Bellman, v: Extended) -> Mask:
     with np.errstate(all="ignore"):
         margin = 1e-9 * magnitudes(rough, v.floats) + 1e-290 * (1 + abs(v.floats).max())
-        return np.logical_not(rough.advantage(v.floats) < -margin)
+        worse: Mask = rough.advantage(v.floats) < -margin
+    return ~worse
 
 
 def _improved(model: Bellman, policy: Ints, v: Extended, better: Ints) -> Ints:
