@@ -1,0 +1,9 @@
+import Refdp.Field
+import Refdp.Model
+import Refdp.Evaluation
+import Refdp.Optimality
+import Refdp.ValueIteration
+import Refdp.Returns
+import Refdp.Undiscounted
+import Refdp.Certificate
+import Refdp.Examples
