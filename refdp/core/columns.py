@@ -61,10 +61,10 @@ class Column(Frozen):
             if np.isfinite(array).all():
                 return Column(array)
         elif array.dtype.kind in "biuf":
-            distinct, first, index = np.unique(array, return_index=True, return_inverse=True)
+            distinct = np.unique(array)
             items = distinct if array.dtype.kind == "f" else map(int, distinct)
-            table = Column.of(items, lambda i: place(int(first[i])))
-            return Column(table.entries, index)
+            index = np.searchsorted(distinct, array)
+            return Column(Column.of(items, lambda i: place(int((index == i).argmax()))).entries, index)
         return Column.of(array, place)
 
     def __len__(self) -> int:

@@ -1,6 +1,6 @@
 """Values and q-values by label: what refdp returns, and how it reads anyone else's."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -224,10 +224,13 @@ def read_extended(entries: Sequence[Any] | Vector, place: Callable[[int], str]) 
     finite: list[fmpq] = []
     infinite = np.zeros(len(entries), dtype=np.int8)
     for i, x in enumerate(entries):
+        if getattr(x, "ndim", None) == 0:
+            x = np.asarray(x)[()]
         try:
-            finite.append(numbers.binary(numbers.checked(x[()] if isinstance(x, np.ndarray) else x)))
+            finite.append(numbers.binary(numbers.checked(x)))
         except ModelError as error:
-            infinite[i] = _INFINITIES.get(str(x).strip().lower().removeprefix("+"), 0)
+            if not isinstance(x, Collection) or isinstance(x, str):
+                infinite[i] = _INFINITIES.get(str(x).strip().lower().removeprefix("+"), 0)
             if not infinite[i]:
                 raise AnswerError(f"{place(i)}: {error}") from None
             finite.append(ZERO)

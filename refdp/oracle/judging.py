@@ -178,7 +178,7 @@ def _compare(given: Any, exact: Any, what: str, place: Callable[[int], str]) -> 
         return Finding(size, None, f"The {what} are exactly right.")
     said = number_text(given, at).removeprefix("about ")
     text = f"at {place(at)} the answer is {said}, and the optimum is {number_text(exact, at)}"
-    return Finding(size, at, f"The {what} are off by at most {_size_text(size)}: {text}.")
+    return Finding(size, at, f"The largest error in the {what} is {_size_text(size)}: {text}.")
 
 
 def _value_error(solution: Solution[Any], values: object) -> Finding:

@@ -45,6 +45,7 @@ def test_the_tolerance_is_a_share_of_the_scale_and_includes_its_edge():
         ({"values": [100, None]}, "not a number"),
         ({"values": [100]}, "1 entries for 2 states"),
         ({"values": np.array([[100], [50]])}, "not a number"),
+        ({"values": [[10**5000], 0]}, "not a number"),
         ({"values": 100}, "must be a list"),
         ({"values": "12"}, "must be a list"),
         ({"values": {0: 100}}, "no entry for state 1"),

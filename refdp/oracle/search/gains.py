@@ -84,7 +84,7 @@ def classify(model: Bellman, labels: Labels, rounding: Floats) -> Gains:
 
 
 def losing_potential(model: Bellman, cycles: Mask) -> Extended:
-    """A potential with r + P h < h on `cycles`, all of which lose: they still do with a small enough bonus."""
+    """A potential with r + P h < h on `cycles`. They all lose, and still do with a small enough bonus."""
     r = model.r[cycles]
     bonus = abs(r[r != 0]).min() / 2
     shrink = 4
