@@ -6,6 +6,7 @@ import os
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -129,7 +130,7 @@ def _from_gym(name: str, gamma: str | None, env_args: Sequence[str]) -> Source:
         cause = str(error).partition(" was raised from the environment creator")[0]
         cause = cause if isinstance(error, gymnasium.error.Error) else f"{type(error).__name__}: {cause}"
         raise ModelError(f"Gymnasium cannot make {quote(name)}: {cause}") from None
-    with env:
+    with closing(env):
         parameters = inspect.signature(type(env.unwrapped)).parameters
         for key, value in arguments.items():
             # To Python the text "no" is true, so it would silently give the opposite model.

@@ -1,7 +1,7 @@
 """What `solve`, `judge` and `verify` share: the options that say what is to be optimised."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -33,7 +33,7 @@ Horizon = Annotated[int | None, typer.Option(metavar="N", help="Only N steps rem
 def read_objective(minimize: bool, criterion: CriterionName, horizon: int | None) -> "objective.Objective":
     from refdp.oracle.objective import Objective
 
-    return Objective(minimize, cast("objective.Criterion", criterion.value), horizon)
+    return Objective(minimize, criterion.value, horizon)
 
 
 def spare_gamma(goal: "objective.Objective") -> str | None:

@@ -9,6 +9,7 @@ import typer
 from refdp.cli.catalogue import models
 from refdp.cli.common import BAD_INPUT, complain, say
 from refdp.cli.judge import judge
+from refdp.cli.prove import prove
 from refdp.cli.solve import solve
 from refdp.cli.verify import verify
 from refdp.core.errors import RefdpError
@@ -21,7 +22,7 @@ app = typer.Typer(
 )
 
 
-for _command in (solve, judge, verify, models):
+for _command in (solve, judge, verify, prove, models):
     app.command()(_command)
 
 

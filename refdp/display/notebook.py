@@ -1,0 +1,189 @@
+"""refdp's objects as HTML, for notebooks. What is large is cut short."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from refdp.core.columns import Distributions
+from refdp.core.mdp import MDP
+from refdp.core.numbers import meant
+from refdp.core.policy import Policy, StochasticPolicy
+from refdp.core.rational import Extended
+from refdp.core.values import ActionSets, ByState, QValues, Values
+from refdp.display import sheets
+from refdp.display.entries import ROUNDED, counted, fraction, label, number
+from refdp.display.markup import (
+    BAD,
+    GOOD,
+    NEUTRAL,
+    Markup,
+    badge,
+    folded,
+    line,
+    note,
+    preformatted,
+    table,
+    tag,
+)
+from refdp.display.sheets import Board, Column, Sheet
+
+if TYPE_CHECKING:
+    from refdp.oracle.judging import Verdict
+    from refdp.theorems.results import Line, Result
+
+_MOST_CELLS = 625
+_MOST_ROWS = 20
+
+
+def html(thing: object) -> str:
+    """A model, solution, values, policy, verdict, bounds or report, as a fragment of HTML."""
+    names = (f"{kind.__module__}.{kind.__qualname__}" for kind in type(thing).__mro__)
+    render = next((_RENDERERS[name] for name in names if name in _RENDERERS), None)
+    parts = [preformatted(str(thing))] if render is None else render(thing)
+    return str(tag("div", *parts, style="overflow-x: auto", class_="refdp tex2jax_ignore mathjax_ignore"))
+
+
+def _sheet(sheet: Sheet) -> Iterator[Markup]:
+    board, names = sheet.board, sheet.labels.states
+    shown = [line(tag("b", sheet.title)), *([line(sheet.start(False))] if sheet.start else [])]
+    columns = [Column("state", lambda s, _: label(names[s])), *sheet.columns]
+    rows = [[column.entry(s, False) for column in columns] for s in sheet.few()]
+    by_state = [table([c.title for c in columns], rows, [c.numeric for c in columns])]
+    if hidden := len(names) - len(rows):
+        by_state.append(note(f"... and {counted(hidden, 'more state')}."))
+    by_state += map(note, sheet.table_notes)
+    if board is None or len(names) > _MOST_CELLS:
+        shown += by_state
+    else:
+        shown += [_board(board), *map(note, board.key())]
+        if sum(column.numeric for column in columns) > 1:  # a cell has room for one number
+            shown.append(folded("By state", *by_state))
+    yield from shown
+    if any(f">{ROUNDED}" in part or f": {ROUNDED}" in part for part in shown):
+        yield note(f"{ROUNDED} marks a rounded number.")
+    yield from map(note, sheet.notes)
+
+
+def _board(board: Board) -> Markup:
+    """The deeper a cell's colour, the higher its value."""
+    v = board.values.floats if isinstance(board.values, Extended) else board.values
+    finite = v[np.isfinite(v)] / 2  # so that differences cannot overflow
+    low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
+    depth = (v / 2).clip(low, high) - low
+    depth *= 0.5 / (high - low) if high - low > 1e-300 else 0
+    columns = board.grid.columns
+
+    def cell(s: int) -> Markup:
+        actions = board.actions(s)
+        colour = f"rgba(86, 160, 233, {depth[s]:.2f})" if actions else NEUTRAL
+        return tag(
+            "td",
+            tag("div", board.value(s, 6 if columns <= 8 else 3)),
+            tag("b", f"{board.mark(s)} {actions}".strip()),
+            style=f"text-align: center; padding: 0.4em; border: 1px solid #888; background: {colour}",
+            title=f"state {label(board.mdp.states[s])}",
+        )
+
+    rows = (tag("tr", *map(cell, range(first, first + columns))) for first in range(0, len(v), columns))
+    size = "; font-size: 0.75em" if columns > 12 else ""
+    return tag("table", *rows, style=f"border-collapse: collapse; white-space: nowrap; margin: 0.4em 0{size}")
+
+
+def _column(mapping: ByState[Any]) -> tuple[str, Column]:
+    if isinstance(mapping, Values):
+        return "Values", sheets.number_column("value", mapping.data)
+    if isinstance(mapping, (Policy, StochasticPolicy)):
+        return "Policy", sheets.policy_column(mapping, "action")
+    if isinstance(mapping, ActionSets):
+        return "Actions", sheets.list_column("actions", lambda s: list(map(label, mapping.in_order(s))))
+    assert isinstance(mapping, QValues)
+    choices, q = mapping.labels.choices, mapping.data
+    return "Q-values", sheets.list_column(
+        "q by action", lambda s: [f"{label(a)}: {number(q, c)}" for a, c in choices(s).items()]
+    )
+
+
+def _by_state(mapping: ByState[Any]) -> Iterator[Markup]:
+    kind, column = _column(mapping)
+    return _sheet(Sheet(f"{kind}: {counted(len(mapping), 'state')}", mapping.labels, (column,)))
+
+
+def _outcomes(mdp: MDP) -> Iterator[list[str]]:
+    """Rows of the table as given. Numbers are read one by one, since a model may have millions."""
+    labels, arrays = mdp.labels, mdp.arrays
+    offsets, by_choice = arrays.probability.offsets, len(arrays.reward) == len(labels.action_of)
+    for position, state in enumerate(mdp.states):
+        name = label(state)
+        if not labels.choices(position):
+            yield [name, "(terminal)", "", "", "", ""]
+        for action, choice in labels.choices(position).items():
+            at = np.arange(offsets[choice], offsets[choice + 1])
+            p = Distributions(np.array([0, len(at)]), arrays.probability.given.take(at)).rationals()
+            rewards = arrays.reward.take(np.full(len(at), choice) if by_choice else at)
+            for j, i in enumerate(at):
+                successor = label(mdp.states[arrays.successor[i]])
+                reward = fraction(meant(rewards.entries[j if rewards.index is None else rewards.index[j]]))
+                done = "done" if arrays.done[i] else ""
+                yield [name, "" if j else label(action), fraction(p[j]), successor, reward, done]
+                name = ""
+
+
+def _model(mdp: MDP) -> Iterator[Markup]:
+    pairs = counted(int(np.count_nonzero(mdp.labels.action_of >= 0)), "state-action pair")
+    grid = "" if mdp.grid is None else f", on a grid of {mdp.grid.rows} by {mdp.grid.columns}"
+    yield line(
+        tag("b", f"MDP: {counted(len(mdp.states), 'state')}, {pairs}, gamma {sheets.gamma_text(mdp)}{grid}")
+    )
+    rows = list(islice(_outcomes(mdp), _MOST_ROWS + 1))
+    titles = ("state", "action", "p", "next", "reward", "")
+    yield table(titles, rows[:_MOST_ROWS], (False, False, True, False, True))
+    if len(rows) > _MOST_ROWS:
+        yield note("... and more: mdp.outcomes(state, action) gives any row.")
+
+
+def _verdict(verdict: "Verdict") -> Iterator[Markup]:
+    how = "by guaranteed bounds" if verdict.method == "bounds" else "against the exact answer"
+    yield line(badge("PASSED", GOOD) if verdict.passed else badge("FAILED", BAD), f" Judged {how}.")
+    yield from map(line, verdict.reasons)
+
+
+def _claims(lines: "tuple[Line, ...]") -> Iterator[Markup]:
+    """The first lines and the last, and the first of those that are false."""
+    false = [i for i, claim in enumerate(lines) if not claim.holds]
+    kept = [lines[i] for i in sorted({*range(len(lines))[: _MOST_ROWS // 2], *false[:3], len(lines) - 1})]
+    yield table(
+        (),
+        (
+            (
+                badge("yes", GOOD) if claim.holds else badge("no", BAD),
+                tag("div", tag("code", claim.text), note(claim.example), note(claim.reason)),
+            )
+            for claim in kept
+        ),
+    )
+    if hidden := len(lines) - len(kept):
+        yield note(f"{counted(hidden, 'line')} before the last {'is' if hidden == 1 else 'are'} not shown.")
+
+
+def _theorem(result: "Result") -> Iterator[Markup]:
+    colour = {"HOLDS": GOOD, "FAILS": BAD, "UNMET": NEUTRAL}[result.status.name]
+    yield line(tag("b", result.title), " ", badge(result.summary if result.holds else result.status, colour))
+    yield line(result.statement)
+    if result.given:
+        yield folded("Given", *(line(tag("code", f"{symbol} = {x!r}")) for symbol, x in result.given.items()))
+    for heading, lines in result.sections:
+        yield line(tag("i", heading))
+        yield from _claims(lines)
+
+
+# By name, so that showing one kind of object imports no other: the kit's would load Hypothesis.
+_RENDERERS: dict[str, Callable[[Any], Iterator[Markup]]] = {
+    "refdp.core.mdp.MDP": _model,
+    "refdp.core.values.ByState": _by_state,
+    "refdp.oracle.verification.Solution": lambda solution: _sheet(sheets.of_solution(solution)),
+    "refdp.oracle.enclosing.Bounds": lambda bounds: _sheet(sheets.of_bounds(bounds)),
+    "refdp.oracle.judging.Verdict": _verdict,
+    "refdp.theorems.results.Result": _theorem,
+}

@@ -1,0 +1,159 @@
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+from flint import fmpq
+
+import refdp
+from refdp.examples import NAMES, named
+
+
+def test_frozen_lake_has_the_published_value(run):
+    result = run("solve", "gym:FrozenLake-v1", "--gamma", "1", "--json")
+    answer = result.json
+    assert (result.status, result.err, answer["method"]) == (0, "", "exact")
+    assert answer["values"]["0"] == answer["start_value"] == "14/17"
+    assert answer["optimal_actions"]["6"] == [0, 2]
+    assert list(answer["values"]) == list(answer["policy"]) == [str(s) for s in range(16)]
+    assert "time limit of 100 steps" in answer["notes"][0]
+
+
+def test_a_horizon_at_the_time_limit_needs_no_caveat(run):
+    answer = run("solve", "gym:FrozenLake-v1", "--gamma", "1", "--horizon", "100", "--json").json
+    assert round(float(Fraction(answer["start_value"])), 4) == 0.7442
+    assert (len(answer["policy"]), answer["notes"]) == (100, [])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "value"),
+    [
+        (["gym:FrozenLake-v1", "-e", "is_slippery=false"], "1"),
+        (["gym:FrozenLake-v1", "-e", "is_slippery=False"], "1"),
+        (["gym:FrozenLake-v1", "-e", "map_name=8x8"], "1"),
+        (["gym:FrozenLake-v1", "-e", 'desc=["SH", "HG"]', "-e", "is_slippery=0"], "0"),
+        (["gym:CliffWalking-v1", "--env-arg", "is_slippery=true"], "-1817367253278/28085155277"),
+    ],
+)
+def test_arguments_reach_the_environment(run, arguments, value):
+    assert run("solve", *arguments, "--gamma", "1", "--json").json["start_value"] == value
+
+
+def test_json_keeps_labels_infinities_and_terminal_states(run, write):
+    table = {"up": {"é": [[1, "up", 1]]}, "down": {"x": [[1, "down", -1]]}, "end": {}}
+    model = write("m.json", {"gamma": 1, "P": table, "start": {"up": "1/2", "down": "1/2"}})
+    answer = run("solve", model, "--json").json
+    assert answer["values"] == {"up": "+inf", "down": "-inf", "end": "0"}
+    assert answer["policy"] == {"up": "é", "down": "x", "end": None}
+    assert answer["optimal_actions"] == {"up": ["é"], "down": ["x"], "end": []}
+    assert answer["start_value"] is None
+    assert "undefined, since it meets both" in run("solve", model).words
+
+
+CHOICE = {"s": {"stay": [[1, "s", 1]], "burst": [[1, "t", 3]]}, "t": {"rest": [[1, "t", "1/2"]]}}
+
+
+@pytest.mark.parametrize(
+    ("options", "value", "action"),
+    [
+        ("--gamma 1/2", "7/2", "burst"),
+        ("--gamma 0.5 --minimize", "2", "stay"),
+        ("--criterion average", "1", "stay"),
+        ("--criterion blackwell --minimize", "1/2", "burst"),
+    ],
+)
+def test_each_objective_solves_and_its_answer_and_certificate_pass(run, write, options, value, action):
+    model, options = write("m.json", {"P": CHOICE}), options.split()
+    answer = run("solve", model, *options, "--json", "--certificate", "c.json").json
+    assert (answer["values"]["s"], answer["policy"]["s"]) == (value, action)
+    assert run("judge", model, write("a.json", answer), *options, "--tolerance", "0").status == 0
+    assert run("verify", model, "c.json").status == run("verify", model, "c.json", *options).status == 0
+
+
+@pytest.mark.parametrize("horizon", [0, 1, 2, 3])
+def test_a_plan_round_trips_even_with_as_many_steps_as_states(run, write, horizon):
+    model = write("m.json", {"gamma": 1, "P": CHOICE})
+    answer = run("solve", model, "--horizon", horizon, "--json").json
+    assert answer["values"]["s"] == ["0", "3", "4", "5"][horizon]
+    assert [step["s"] for step in answer["policy"]] == ["stay", "stay", "burst"][3 - horizon :]
+    assert run("judge", model, write("a.json", answer), "--horizon", horizon).status == 0
+    assert f"in {horizon} step" in run("solve", model, "--horizon", horizon).words
+
+
+def test_proper_takes_gamma_1_and_leaves_the_free_loop(run, loop):
+    assert run("solve", loop, "--gamma", "1", "--minimize", "--json").json["values"]["s"] == "0"
+    assert run("solve", loop, "--criterion", "proper", "--minimize", "--json").json["values"]["s"] == "1"
+
+
+def test_the_bias_is_given_beside_the_gain(run, write):
+    model = write("m.json", {"P": {"a": {"x": [[1, "b", 5]]}, "b": {"x": [[1, "b", 1]]}}})
+    assert run("solve", model, "--criterion", "average", "--json").json["bias"] == {"a": "4", "b": "0"}
+    assert "state gain bias optimal actions a 1 4 x" in run("solve", model, "--criterion", "average").words
+
+
+def test_numbers_past_pythons_limit_of_digits(run, write):
+    tiny = fmpq(1, 3) ** 10_000
+    model = write("m.json", {"gamma": 0, "P": {"s": {"a": [[1, "s", str(tiny)]]}}, "start": {"s": 1}})
+    short = run("solve", model).out
+    assert "~6.12989e-4772" in short and "--exact" in short and len(short) < 400
+    assert run("solve", model, "--exact").out.count(str(tiny)) == 2
+    assert run("solve", model, "--json").json["values"]["s"] == str(tiny)
+    assert run("judge", model, write("a.json", {"values": [0]}), "--json").json["value_error"] == str(tiny)
+
+
+def test_a_drn_file_takes_a_target_and_a_reward(run):
+    Path("coin.drn").write_text(
+        "@type: MDP\n@parameters\n\n@reward_models\ntime\n@nr_states\n2\n@nr_choices\n2\n@model\n"
+        "state 0 [1] init\n\taction 0 [0]\n\t\t0 : 3/4\n\t\t1 : 1/4\n"
+        "state 1 [1] done\n\taction 0 [0]\n\t\t1 : 1\n"
+    )
+    assert run("solve", "coin.drn", "--target", "done", "--json").json["start_value"] == "1"
+    assert (
+        run("solve", "coin.drn", "--target", "done", "--reward", "time", "--json").json["start_value"] == "4"
+    )
+
+
+def test_a_file_comes_before_a_built_in_model_and_a_folder_does_not(run, write):
+    Path("gambler").mkdir()
+    write("forest", {"gamma": 0, "P": {"mine": {}}})
+    assert run("solve", "forest", "--json").json["values"] == {"mine": "0"}
+    assert "101 states" in run("solve", "gambler").out
+
+
+def test_every_built_in_model_is_listed(run):
+    listed = run("models", "--json").json
+    assert tuple(listed) == NAMES
+    assert listed["frozen-lake"] == {"states": 16, "actions": 4, "gamma": "99/100"}
+
+
+@pytest.fixture
+def too_large(monkeypatch):
+    def refuse(*_, **__):
+        raise refdp.TooLargeError("the answer is too long")
+
+    monkeypatch.setattr("refdp.oracle.solving.solve", refuse)
+
+
+@pytest.mark.parametrize("minimize", [False, True])
+def test_bounds_hold_the_exact_values(run, minimize):
+    answer = run("solve", "garnet", "--bounds", "--width", "1e-4", "--json", *["--minimize"] * minimize).json
+    assert (answer["method"], answer["optimal_actions"], answer["notes"]) == ("bounds", None, [])
+    for s, v in refdp.solve(named("garnet"), minimize=minimize).values.items():
+        lower, middle, upper = (Fraction(answer[key][str(s)]) for key in ("lower", "values", "upper"))
+        assert lower <= Fraction(v.p, v.q) <= upper and lower <= middle <= upper <= lower + Fraction("1e-4")
+
+
+@pytest.mark.usefixtures("too_large")
+def test_bounds_stand_in_for_an_answer_that_is_too_large(run):
+    answer = run("solve", "forest", "--json").json
+    assert answer["method"] == "bounds" and "too large" in answer["notes"][0]
+    result = run("solve", "forest")
+    assert result.status == 0 and "The exact answer is too large, so these are bounds." in result.words
+
+
+@pytest.mark.usefixtures("too_large")
+@pytest.mark.parametrize("options", ["--certificate c.json", "--horizon 3", "--criterion average"])
+def test_bounds_never_answer_another_question(run, options):
+    result = run("solve", "forest", *options.split())
+    assert (result.status, result.out) == (2, "") and "too long" in result.err
+    assert run("solve", "forest", "--bounds", *options.split()).status == 2
+    assert not Path("c.json").exists()
