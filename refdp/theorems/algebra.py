@@ -99,12 +99,12 @@ class _Symbols:
         gamma = self.gamma if gamma is None else gamma
         return Bellman(SymbolicArithmetic(), gamma, r.copy(), _sparse(self.P), first_choice, ends)
 
-    def where(self, *facts: tuple[Ints, Vector, Vector], gamma: Any = None) -> Bellman:
+    def where(self, *facts: tuple[Ints, Vector, Vector]) -> Bellman:
         """The general model in which T_pi v = w for each fact (pi, v, w), which fixes pi's rewards."""
         r = self.r.copy()
         for policy, v, w in facts:
-            r[policy] = w - (self.gamma if gamma is None else gamma) * (self.P[policy] @ v)
-        return self.model(r, gamma)
+            r[policy] = w - self.gamma * (self.P[policy] @ v)
+        return self.model(r)
 
     def step(self, lesson: int, name: str, claim: str, left: Any, right: Any, gap: Any = 0) -> Step:
         columns = np.broadcast_arrays(*(np.atleast_1d(np.asarray(x, object)) for x in (left, right, gap)))
@@ -280,12 +280,13 @@ def _gamma_one(x: _Symbols) -> Iterator[Step]:
         T(pi, v + c),
         T(pi, v) + c * (1 - x.end[pi]),
     )
-    loss = x.where((pi, v, v - x.d), gamma=1)
+    w, P, gamma, delta = x.u, x.P[pi], x.gamma, x.delta
+    u = (v + delta * w) / gamma
     yield x.step(
         8,
-        "telescoping",
-        "at gamma 1, if T_pi v <= v, then r + P r <= v - P P v",
-        loss.expectation(pi, loss.expectation(pi, 0 * v)),
-        v - x.P[pi] @ (x.P[pi] @ v),
-        x.d + x.P[pi] @ x.d,
+        "certificate",
+        "T_pi u - u = (r + P v - v) + delta (P w - v - w) - delta^2 (v + w)/gamma, "
+        "where delta = 1 - gamma and u = (v + delta w)/gamma",
+        [sympy.expand(gamma * side) for side in x.model(x.r).expectation(pi, u) - u],
+        gamma * (x.r[pi] + P @ v - v) + gamma * delta * (P @ w - v - w) - delta**2 * (v + w),
     )
