@@ -22,7 +22,7 @@ run_meta do
   let mut declarations := env.constants.map₂.toArray.map (·.2)
   for module in env.header.moduleNames, data in env.header.moduleData do
     unless module.getRoot ∈ [`Init, `Std, `Lean] do declarations := declarations ++ data.constants
-  let mut theorems := 0
+  let mut theorems : Nat := 0
   for info in declarations do
     let name := info.name
     for assumed in ← collectAxioms name do
