@@ -72,7 +72,7 @@ def qvbs(bench, report):
     ratios, faults_before = [], report.faults
     for model in json.loads((bench.qvbs / "index.json").read_text("utf-8"))["instances"]:
         path = bench.qvbs / model["file"]
-        if bench.quick and model["states"] > 1000:
+        if bench.quick and model["states"] > LARGE_QVBS:
             continue
         unpacked = bench.folder / "model.drn"  # Storm reads a gzipped tar, but not plain gzip
         with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
