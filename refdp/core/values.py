@@ -51,6 +51,10 @@ class ByState(Frozen, Shown, Mapping[State, T]):
             shown.append(f"... {len(self) - len(shown):,} more")
         return f"{type(self).__name__}({{{', '.join(shown)}}})"
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """IPython and Hypothesis would otherwise print the arrays, field by field."""
+        printer.text(repr(self))
+
 
 def number_at(data: Floats | Extended, position: int) -> Any:
     if not isinstance(data, Extended):

@@ -30,7 +30,7 @@ from refdp.display.markup import (
 from refdp.display.sheets import Board, Column, Sheet
 
 if TYPE_CHECKING:
-    from refdp.oracle.judging import Verdict
+    from refdp.oracle.verdict import Verdict
     from refdp.theorems.results import Line, Result
 
 _MOST_CELLS = 625
@@ -74,15 +74,18 @@ def _board(board: Board) -> Markup:
     depth = (v / 2).clip(low, high) - low
     depth *= 0.5 / (high - low) if high - low > 1e-300 else 0
     columns = board.grid.columns
+    box = (
+        f"text-align: center; padding: 0.3em; border: 1px solid #888; min-width: {5 if columns <= 8 else 2}em"
+    )
 
     def cell(s: int) -> Markup:
         actions = board.actions(s)
         colour = f"rgba(86, 160, 233, {depth[s]:.2f})" if actions else NEUTRAL
         return tag(
             "td",
-            tag("div", board.value(s, 6 if columns <= 8 else 3)),
-            tag("b", f"{board.mark(s)} {actions}".strip()),
-            style=f"text-align: center; padding: 0.4em; border: 1px solid #888; background: {colour}",
+            tag("div", board.value(s, 6 if columns <= 6 else 4)),
+            tag("b", f"{board.mark(s)} {actions}".strip(), style="font-family: monospace; font-size: 1.25em"),
+            style=f"{box}; background: {colour}",
             title=f"state {label(board.mdp.states[s])}",
         )
 
@@ -184,6 +187,6 @@ _RENDERERS: dict[str, Callable[[Any], Iterator[Markup]]] = {
     "refdp.core.values.ByState": _by_state,
     "refdp.oracle.verification.Solution": lambda solution: _sheet(sheets.of_solution(solution)),
     "refdp.oracle.enclosing.Bounds": lambda bounds: _sheet(sheets.of_bounds(bounds)),
-    "refdp.oracle.judging.Verdict": _verdict,
+    "refdp.oracle.verdict.Verdict": _verdict,
     "refdp.theorems.results.Result": _theorem,
 }

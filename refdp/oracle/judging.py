@@ -1,65 +1,25 @@
 """`judge`: how far anyone's answer is from the exact one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 from flint import fmpq
 
 from refdp.core import numbers
+from refdp.core.arrays import Mask
 from refdp.core.bellman import Rule
-from refdp.core.errors import AnswerError, ModelError, UndefinedValueError, quote, quote_all
-from refdp.core.labels import State
+from refdp.core.errors import AnswerError, ModelError, TooLargeError, quote, quote_all
 from refdp.core.mdp import MDP
 from refdp.core.numbers import Number, brief
-from refdp.core.policy import PolicyLike
+from refdp.core.policy import Policy, PolicyLike
 from refdp.core.rational import Extended, RationalMatrix
-from refdp.core.shown import Shown
 from refdp.core.values import ValuesLike, number_text, read_q, read_values
+from refdp.oracle.judging_bounds import judge_by_bounds
 from refdp.oracle.objective import Criterion, Objective
 from refdp.oracle.solving import read_plan, solve, value_of
+from refdp.oracle.verdict import Finding, Verdict, attempt, verdict
 from refdp.oracle.verification import Solution
-
-if TYPE_CHECKING:
-    import sympy
-
-
-@dataclass(frozen=True, repr=False)
-class Verdict(Shown):
-    """Whether an answer is right, and `str(verdict)` says why.
-
-    `value_error` is the largest |given - optimal| over the values and q-values, and `policy_loss`
-    the most that the policy falls short in any state. Both are absolute; each is None if that part
-    was not given, and `oo` if it could not be read. They pass up to `tolerance` times `scale`, which
-    is max(1, largest finite |v*|). If `method` is "bounds", they are guaranteed upper bounds.
-    """
-
-    passed: bool
-    value_error: "sympy.Rational | None"
-    policy_loss: "sympy.Rational | None"
-    worst_state: State
-    tolerance: "sympy.Rational"
-    scale: "sympy.Rational"
-    method: Literal["exact", "bounds"]
-    reasons: tuple[str, ...]
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    def __str__(self) -> str:
-        return "\n".join(["PASSED" if self.passed else "FAILED", *self.reasons])
-
-    __repr__ = __str__
-
-
-class Finding(NamedTuple):
-    """What was found of one part of an answer. An infinite `size` is None."""
-
-    size: fmpq | None
-    position: int | None
-    text: str
-    disqualified: bool = False
 
 
 def judge(
@@ -77,6 +37,7 @@ def judge(
 
     A policy is judged by its value, so ties are legal. `tolerance` is a share of max(1, largest
     finite |v*|). An answer that cannot be read fails; only a bad model or bad arguments raise.
+    Where the exact answer is too long to hold, guaranteed bounds decide.
 
     >>> mdp = MDP([{"wait": [(1, 0, 0)], "go": [(1, 0, 1, True)]}], gamma=1)
     >>> print(judge(mdp, values=[1.0], policy=["wait"]))
@@ -86,11 +47,16 @@ def judge(
     From state 0 this policy never ends: it loops through 0.
     Allowed: 1e-6, the tolerance 1e-6 times max(1, largest finite |v*|) = 1.
     """
-    read_tolerance(tolerance)
+    share = read_tolerance(tolerance)
     if values is None and policy is None and q is None:
         raise AnswerError("there is nothing to judge: give values, q or a policy")
-    solution = solve(mdp, minimize=minimize, criterion=criterion, horizon=horizon)
-    return judge_against(solution, values=values, policy=policy, q=q, tolerance=tolerance)
+    try:
+        solution = solve(mdp, minimize=minimize, criterion=criterion, horizon=horizon)
+        return judge_against(solution, values=values, policy=policy, q=q, tolerance=tolerance)
+    except TooLargeError:
+        if criterion != "total" or horizon is not None:
+            raise
+    return judge_by_bounds(mdp, values, policy, q, share, minimize)
 
 
 def read_tolerance(tolerance: Number) -> fmpq:
@@ -109,55 +75,12 @@ def judge_against(
     tolerance: Number,
 ) -> Verdict:
     """`judge`, for a model that is already solved."""
-    mdp, v = solution.mdp, solution.certificate.values
+    labels, v = solution.mdp.labels, solution.certificate.values
     scale = max(fmpq(1), fmpq(abs(v.scaled).max()) / v.denominator)
-    errors = [
-        attempt(find, solution, x) for find, x in ((_value_error, values), (_q_error, q)) if x is not None
-    ]
-    losses = [] if policy is None else [attempt(_policy_loss, solution, policy)]
-    return verdict(mdp, errors, losses, read_tolerance(tolerance), scale, "exact")
-
-
-def attempt(find: Callable[..., Finding], *arguments: object) -> Finding:
-    try:
-        return find(*arguments)
-    except AnswerError as error:
-        return Finding(None, None, f"The answer cannot be read: {error}.")
-
-
-def verdict(
-    mdp: MDP,
-    errors: list[Finding],
-    losses: list[Finding],
-    share: fmpq,
-    scale: fmpq,
-    method: Literal["exact", "bounds"],
-) -> Verdict:
-    def worst(findings: list[Finding]) -> Finding:
-        return max(findings, key=lambda f: (f.size is None, f.size or fmpq(0), f.disqualified))
-
-    def size(findings: list[Finding]) -> "sympy.Rational | None":
-        if not findings:
-            return None
-        largest = worst(findings).size
-        return numbers.infinity(1) if largest is None else numbers.to_sympy(largest)
-
-    findings = errors + losses
-    position = worst(findings).position
-    allowance = (
-        f"Allowed: {brief(share * scale, 3)}, the tolerance {brief(share)} times "
-        f"max(1, largest finite |v*|) = {brief(scale, 3)}."
-    )
-    return Verdict(
-        passed=all(f.size is not None and f.size <= share * scale and not f.disqualified for f in findings),
-        value_error=size(errors),
-        policy_loss=size(losses),
-        worst_state=None if position is None else mdp.states[position],
-        tolerance=numbers.to_sympy(share),
-        scale=numbers.to_sympy(scale),
-        method=method,
-        reasons=(*"\n".join(f.text for f in findings).splitlines(), allowance),
-    )
+    parts = [(_value_error, values), (_q_error, q)]
+    errors = [attempt(labels, find, solution, given) for find, given in parts if given is not None]
+    losses = [] if policy is None else [attempt(labels, _policy_loss, solution, policy)]
+    return verdict(labels, errors, losses, read_tolerance(tolerance), scale, "exact")
 
 
 def _largest_gap(a: Extended, b: Extended) -> tuple[fmpq | None, int]:
@@ -197,10 +120,12 @@ def _q_error(solution: Solution[Any], q: object) -> Finding:
 def _policy_loss(solution: Solution[Any], policy: object) -> Finding:
     mdp, objective, best = solution.mdp, solution.certificate.objective, solution.certificate.values
     plan = read_plan(mdp.labels, policy, objective.horizon)
-    try:
-        earned = value_of(mdp, plan, objective)
-    except UndefinedValueError as error:
-        return Finding(None, mdp.labels.position(error.state), f"The policy has no value: {error}.")
+    own = (
+        isinstance(solution.policy, Policy)
+        and isinstance(plan, np.ndarray)
+        and (plan == solution.policy.rule).all()
+    )
+    earned = best if own else value_of(mdp, plan, objective)  # the checker has evaluated that one already
     size, at = _largest_gap(earned, best)
     if size == 0:
         if objective.criterion == "blackwell" and not isinstance(plan, list):
@@ -216,7 +141,7 @@ def _policy_loss(solution: Solution[Any], policy: object) -> Finding:
     return Finding(size, at, text)
 
 
-def _taken(solution: Solution[Any], rule: Rule) -> Any:
+def _taken(solution: Solution[Any], rule: Rule) -> Mask:
     graph = solution.mdp.bellman(exact=True).graph
     return graph.choices(rule.indices if isinstance(rule, RationalMatrix) else rule)
 
@@ -253,10 +178,9 @@ def _why(solution: Solution[Any], objective: Objective, rule: Rule, state: int) 
         process = mdp.bellman(exact=True).under(rule).graph
         loops = process.end_components(process.every_choice())
         if objective.criterion == "total":  # to rest where nothing more can be earned is no fault
+            v = solution.certificate.values
             loops &= (
-                (solution.certificate.values.scaled != 0)
-                | (solution.certificate.values.infinite != 0)
-                | (process.reaching(graph.states_with(wrong), loops).states)
+                (v.scaled != 0) | (v.infinite != 0) | process.reaching(graph.states_with(wrong), loops).states
             )
         if loops[reached].any():
             cycle = mdp.labels.named(np.sort(process.nearest_cycle(state, process.every_choice(), loops)))

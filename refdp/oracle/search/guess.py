@@ -5,9 +5,9 @@ from collections import deque
 import numpy as np
 
 from refdp.core.arithmetic import FLOAT
-from refdp.core.arrays import Floats, Ints, Mask
+from refdp.core.arrays import Floats, Ints
 from refdp.core.bellman import Bellman
-from refdp.core.graph import Graph
+from refdp.core.collapse import made_to_end
 from refdp.core.linear.floats import PATIENT, QUICK, solve_once
 from refdp.core.progress import report
 
@@ -35,7 +35,7 @@ def guess(model: Bellman, policy: Ints, *, must_end: bool) -> Ints:
             noise = _NOISE * magnitudes(model, v)[policy]
             better = model.greedy(q, keep=policy, within=noise)
             if must_end:
-                better = _made_to_end(graph, better, model.greedy_set(q, noise), graph.choices(policy))
+                better = made_to_end(graph, better, model.greedy_set(q, noise), graph.choices(policy))
             if settled or (step and (better == policy).all()):
                 return better
             policy, process = better, model.under(better)
@@ -113,14 +113,3 @@ def _spread(model: Bellman, v: Floats, improvable: Ints, noise: Floats) -> Float
                 queue.extend(dict.fromkeys(fresh))
                 waiting.update(fresh)
     return np.array(values)
-
-
-def _made_to_end(graph: Graph, policy: Ints, *preferences: Mask) -> Ints:
-    """Reroute the states from which `policy` cannot end, by the first of the `preferences` that can."""
-    ends = graph.reaching(np.zeros(graph.size, dtype=bool), graph.choices(policy), or_end=True).states
-    for allowed in preferences:
-        if ends.all():
-            break
-        ends, route = graph.reaching(ends, allowed, or_end=True)
-        policy = np.where(route >= 0, route, policy)
-    return policy
