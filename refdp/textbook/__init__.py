@@ -4,6 +4,7 @@ Read `algorithms` beside the book. `steps` offers each algorithm by label as an 
 has the books' ways to stop one, and `wrappers` runs each to a proved bound on its error.
 """
 
+from refdp.textbook.finishing import Result
 from refdp.textbook.steps import (
     Step,
     asynchronous_steps,
@@ -16,10 +17,12 @@ from refdp.textbook.steps import (
 )
 from refdp.textbook.stopping import after, theta_rule
 from refdp.textbook.wrappers import (
-    Result,
+    asynchronous_value_iteration,
+    modified_policy_iteration,
     policy_evaluation,
     policy_improvement,
     policy_iteration,
+    q_iteration,
     value_iteration,
 )
 
@@ -28,13 +31,16 @@ __all__ = [
     "Step",
     "after",
     "asynchronous_steps",
+    "asynchronous_value_iteration",
     "generalised_policy_iteration_steps",
+    "modified_policy_iteration",
     "modified_policy_iteration_steps",
     "policy_evaluation",
     "policy_evaluation_steps",
     "policy_improvement",
     "policy_iteration",
     "policy_iteration_steps",
+    "q_iteration",
     "q_iteration_steps",
     "theta_rule",
     "value_iteration",

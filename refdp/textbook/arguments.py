@@ -6,9 +6,7 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
-from flint import fmpq
 
-from refdp.core import numbers
 from refdp.core.arrays import Vector
 from refdp.core.bellman import Bellman
 from refdp.core.errors import ModelError, quote
@@ -18,12 +16,6 @@ from refdp.textbook.algorithms import Move
 
 Schedule: TypeAlias = str | Iterable[State] | Callable[[Values[Any]], State]
 Interleaving: TypeAlias = str | tuple[str, State]
-
-
-def read_positive(x: object, name: str) -> fmpq:
-    if (number := numbers.read_number(x, name)) <= 0:
-        raise ModelError(f"{name} must be above 0, not {numbers.brief(number)}")
-    return number
 
 
 def read_count(x: object, name: str, least: int) -> int:
@@ -63,5 +55,5 @@ def read_moves(moves: Iterable[Interleaving], labels: Labels) -> Iterator[Move]:
                 yield kind, labels.position(state)
             case _:
                 raise ModelError(
-                    f"a move is 'evaluate', 'solve' or 'improve', alone or paired with a state, not {quote(move)}"
+                    f"a move is 'evaluate', 'solve' or 'improve', alone or with a state, not {quote(move)}"
                 )

@@ -16,9 +16,10 @@ from typing import Any
 from refdp.core import numbers
 from refdp.core.arrays import Frozen, Ints, Vector
 from refdp.core.bellman import Bellman, Rule
+from refdp.core.bounds import read_positive
 from refdp.core.errors import AnswerError
 from refdp.core.labels import Labels, State
-from refdp.core.mdp import MDP
+from refdp.core.mdp import MDP, require_model
 from refdp.core.numbers import Number
 from refdp.core.operators import value_vector
 from refdp.core.policy import Policy, PolicyLike, StochasticPolicy, labelled, read_policy
@@ -26,7 +27,7 @@ from refdp.core.rational import RationalMatrix
 from refdp.core.values import QValues, Values, ValuesLike, finite_vector, read_q
 from refdp.textbook import algorithms
 from refdp.textbook.algorithms import Iterate
-from refdp.textbook.arguments import Interleaving, Schedule, chooser, read_count, read_moves, read_positive
+from refdp.textbook.arguments import Interleaving, Schedule, chooser, read_count, read_moves
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,16 +95,17 @@ def _steps(mdp: MDP, model: Bellman, iterates: Iterator[Iterate]) -> Iterator[St
 
 
 def _start(mdp: MDP, initial: ValuesLike | None, exact: bool) -> tuple[Bellman, Vector]:
+    require_model(mdp)
     model = mdp.bellman(exact=exact)
     return model, model.zeros() if initial is None else value_vector(mdp, initial, exact=exact)
 
 
-def _first_policy(mdp: MDP, policy: PolicyLike | None) -> Rule:
+def first_policy(mdp: MDP, policy: PolicyLike | None) -> Rule:
     return mdp.labels.first_choice[:-1] if policy is None else read_policy(mdp.labels, policy)
 
 
 def deterministic(mdp: MDP, policy: PolicyLike | None) -> Ints:
-    if isinstance(rule := _first_policy(mdp, policy), RationalMatrix):
+    if isinstance(rule := first_policy(mdp, policy), RationalMatrix):
         raise AnswerError("policy: this needs one action in each state, not probabilities of several")
     return rule
 
@@ -139,7 +141,7 @@ def policy_iteration_steps(
     """
     model, v = _start(mdp, initial, exact)
     small = None if theta is None else model.arithmetic.scalar(read_positive(theta, "theta"))
-    return _steps(mdp, model, algorithms.policy_iteration(model, _first_policy(mdp, policy), v, small))
+    return _steps(mdp, model, algorithms.policy_iteration(model, first_policy(mdp, policy), v, small))
 
 
 def value_iteration_steps(

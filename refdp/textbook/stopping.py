@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from itertools import islice
 
 from refdp.core import numbers
+from refdp.core.bounds import read_positive
 from refdp.core.errors import ConvergenceError
 from refdp.core.numbers import Number
-from refdp.textbook.arguments import read_count, read_positive
+from refdp.textbook.arguments import read_count
 from refdp.textbook.steps import Step
 
 

@@ -1,0 +1,231 @@
+"""Bounds on v* that hold in spite of rounding, from the advantages of values that are nearly right.
+
+Both proofs are comparisons: if no action has a positive advantage for `upper`, then v* <= upper, and
+if none of a policy's has a negative one for `lower`, then lower <= v_policy. At gamma 1 both must be
+strict, which also proves that every cycle loses and that the policy ends. See docs/bounds.md.
+"""
+
+import math
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq
+
+from refdp.core import numbers
+from refdp.core.arithmetic import Scalar
+from refdp.core.arrays import Floats, Ints, Vector, lengths_of, objects
+from refdp.core.bellman import Bellman, Rule
+from refdp.core.bounds_blocks import Block, each
+from refdp.core.bounds_rounding import TINY, Rounded, U
+from refdp.core.bounds_search import Search
+from refdp.core.collapse import Collapse, collapse
+from refdp.core.errors import ConvergenceError, ModelError
+from refdp.core.mdp import MDP
+from refdp.core.rational import Extended, signs
+
+MAX_EXACT_TRANSITIONS = 1_000_000
+"""Where floats cannot prove a width, a model with more transitions than this is not tried exactly."""
+
+
+class Enclosure(NamedTuple):
+    """lower <= v_policy <= v* <= upper, and a best guess between the two."""
+
+    lower: Vector
+    upper: Vector
+    policy: Ints
+    guess: Vector
+
+    @property
+    def width(self) -> Scalar:
+        """At least the largest gap between two finite bounds."""
+        if self.lower.dtype == object:
+            return (self.upper - self.lower).max()
+        apart = self.lower != self.upper
+        return float(outward(self.upper[apart] - self.lower[apart], 1).max(initial=0))
+
+
+def outward(x: Floats, direction: int) -> Floats:
+    """A bound above (1) or below (-1) on any number that rounds to x."""
+    return np.nextafter(x, direction * np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A model or a policy's process in floats, to be maximised, with its free loops collapsed."""
+
+    rounded: Rounded
+    collapse: Collapse
+
+    @staticmethod
+    def of(mdp: MDP, policy: Rule | None = None, *, minimize: bool = False) -> "Problem":
+        with np.errstate(all="ignore"):
+            rounded = Rounded.of(mdp) if policy is None else Rounded.of(mdp).under(policy)
+            rounded = rounded.negated() if minimize else rounded
+            model = rounded.model
+            collapsed = collapse(model, rounded.signs()) if mdp.discount == 1 else Collapse.nothing(model)
+        return Problem(rounded.collapsed(collapsed), collapsed)
+
+    def enclose(self, width: float, v: Floats | None = None) -> Enclosure | None:
+        """The first enclosure within `width`, else the narrowest found, if any. The search starts at v."""
+        if self.collapse.unsure.any():
+            return None
+        best = None
+        with np.errstate(all="ignore"):
+            for found in _attempts(self.rounded, self.rounded.model.zeros() if v is None else v, width):
+                if (gap := found.width) < (np.inf if best is None else best[0]):
+                    best = gap, found
+                if gap <= width or np.spacing(np.maximum(found.lower, -found.upper).max()) > max(
+                    width, gap / 8
+                ):
+                    break
+        if best is None:
+            return None
+        lower, upper, policy, guess = best[1]
+        guess = np.where((lower <= guess) & (guess <= upper), guess, lower / 2 + upper / 2)
+        lift = self.collapse.values
+        lower, upper, guess = (lift(self._pinned(x)) for x in (lower, upper, guess))
+        return Enclosure(lower, upper, self.collapse.policy(policy), guess)
+
+    def _pinned(self, x: Floats) -> Floats:
+        """x, with 0 in the states that can only end, for nothing."""
+        model = self.rounded.model
+        if not model.ends.any():
+            return x
+        idle = (lengths_of(model.P.indptr) == 0) & (self.rounded.r_error == 0)
+        return np.where(np.logical_and.reduceat(idle, model.first_choice[:-1]), 0.0, x)
+
+
+def _attempts(rounded: Rounded, v: Floats, width: float) -> Iterator[Enclosure]:
+    """Proved enclosures, the cheapest first. After the first, each works on the error that v still has."""
+    model, leak, zero = rounded.model, float(rounded.leak.min()), np.zeros_like(v)
+    search = Search(model, leak)
+    bonus = min(width, float(abs(model.r).max()) or width) * 2.0**-16 if leak < 1e-7 else width * leak / 8
+    if leak > 2.0**-100:
+        # With one leak everywhere, adding a constant to v changes all advantages alike.
+        accuracy, offset = 0.4 * width * leak, not model.ends.any()
+        v = search.run(model.r, v, accuracy, offset=offset)
+        yield _by_offsets(rounded, v, search.policy)
+        for _ in range(2):
+            shaped = rounded.shaped(v)
+            x = search.run(shaped.model.r, zero, accuracy / 4, offset=offset)
+            yield (found := _shifted(_by_offsets(shaped, x, search.policy), v))
+            v = found.lower / 2 + found.upper / 2 if offset else found.guess
+    else:
+        v = search.run(model.r, v, bonus)
+
+    # Pay a small bonus at every step, more than rounding can hide. The best total with the bonus is
+    # a strict upper bound, and with a fine in its place a strict lower one.
+    before = np.inf
+    for _ in range(6):
+        if not np.isfinite(v).all():
+            return
+        shaped = rounded.shaped(v)
+        r = shaped.model.r
+        margin = bonus + 2 * shaped.r_error + 16 * U * abs(r)
+        above = search.run(r + margin, zero, bonus / 2)
+        below = search.run(r - margin, zero, bonus / 2)
+        if _strict(shaped, below, above, search.policy):
+            yield (found := _shifted(Enclosure(below, above, search.policy.copy(), zero), v))
+            if found.width > before / 2:
+                return
+            before = found.width
+            bonus *= min(0.25, width / (8 * before))
+        else:
+            bonus /= 2**10
+        v = v + below
+
+
+def offsets(low: Vector, high: Vector, leak: Vector, policy: Ints) -> tuple[Scalar, Scalar]:
+    """Constants with v + first <= v_policy and v* <= v + second, if v's advantages are from low to high.
+
+    Adding c to v takes c leak from each advantage. This is MacQueen's bound, for rows that may end.
+    """
+    return (low[policy] / leak[policy]).min(), (high / leak).max()
+
+
+def exact_enclosure(model: Bellman, v: Vector) -> Enclosure:
+    """The same bound for an exact model with gamma below 1."""
+    advantage, leak = model.advantage(v), 1 - model.gamma * (model.P @ (model.zeros() + 1))
+    below, above = offsets(advantage, advantage, leak, policy := model.greedy(advantage))
+    lower, upper = v + below, v + above
+    return Enclosure(lower, upper, policy, v if below <= 0 <= above else (lower + upper) / 2)
+
+
+def _by_offsets(rounded: Rounded, v: Floats, policy: Ints) -> Enclosure:
+    largest = float(abs(v).max())
+
+    def work(block: Block) -> tuple[float, float, float]:
+        leak = rounded.leak[block.choices]
+        below, above = offsets(*rounded.advantages(block, v, largest), leak, _within(block, policy))
+        return below, above, (rounded.leak_error[block.choices] / leak).max()
+
+    belows, aboves, blurs = np.array(each(work, rounded.blocks)).T
+    below, above, blur = belows.min(), aboves.max(), 2 * blurs.max() + 4 * U
+    below, above = below - abs(below) * blur - TINY, above + abs(above) * blur + TINY
+    return Enclosure(outward(v + below, -1), outward(v + above, 1), policy.copy(), v)
+
+
+def _strict(rounded: Rounded, lower: Floats, upper: Floats, policy: Ints) -> bool:
+    """Whether every advantage for `upper` is below 0, and each of the policy's for `lower` above 0."""
+    largest = float(np.maximum(abs(lower), abs(upper)).max())
+
+    def work(block: Block) -> bool:
+        low, high = rounded.advantages(block, lower, largest)[0], rounded.advantages(block, upper, largest)[1]
+        return bool((high < 0).all() and (low[_within(block, policy)] > 0).all())
+
+    return all(each(work, rounded.blocks))
+
+
+def _within(block: Block, policy: Ints) -> Ints:
+    return policy[block.states] - block.choices.start
+
+
+def _shifted(error: Enclosure, v: Floats) -> Enclosure:
+    """From an enclosure of v* - v to one of v*."""
+    return Enclosure(outward(v + error.lower, -1), outward(v + error.upper, 1), error.policy, v + error.guess)
+
+
+# Between floats and exact numbers.
+
+
+def read_positive(x: object, name: str) -> fmpq:
+    if (number := numbers.read_number(x, name)) <= 0:
+        raise ModelError(f"{name} must be above 0, not {numbers.brief(number)}")
+    return number
+
+
+def read_width(x: object, name: str) -> float:
+    """A positive number, as a float that is no larger than it was given or meant."""
+    least = min(read_positive(x, name), numbers.binary(numbers.checked(x)))
+    width = min(numbers.to_float(least), 1e300)
+    return width if numbers.binary(width) <= least else math.nextafter(width, 0)
+
+
+def around(v: Extended) -> tuple[Floats, Floats]:
+    """The nearest floats at or below, and at or above, each exact number."""
+    nearest = np.clip(v.floats, -sys.float_info.max, sys.float_info.max)
+    side = signs(v.scaled - objects(map(numbers.binary, nearest.tolist())) * v.denominator)
+    nearest, side = np.where(v.infinite == 0, nearest, v.floats), side * (v.infinite == 0)
+    with np.errstate(all="ignore"):
+        return np.where(side < 0, outward(nearest, -1), nearest), np.where(
+            side > 0, outward(nearest, 1), nearest
+        )
+
+
+def out_of_reach(width: float, best: Enclosure | None) -> ConvergenceError:
+    why = (
+        "floats can prove no bounds on these values, which may be infinite, undefined or too ill-conditioned"
+        if best is None
+        else f"floats can prove bounds that are {best.width:.3g} apart, but not {width:.3g}"
+    )
+    return ConvergenceError(
+        f"{why}; and the model is too large to fall back on exact arithmetic, as in refdp.solve"
+    )
+
+
+def refuse_if_large(mdp: MDP, width: float, best: Enclosure | None) -> None:
+    if len(mdp.arrays.successor) > MAX_EXACT_TRANSITIONS:
+        raise out_of_reach(width, best)

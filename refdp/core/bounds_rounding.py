@@ -1,0 +1,177 @@
+"""A float model that knows how far it is from the exact one, and its advantages with their errors.
+
+This is the trusted part of every float bound. docs/bounds.md has the argument in full. One float
+operation errs by at most U times its result, plus an underflow that TINY covers many times over.
+Each error bound here is right to first order in U; the factor SLACK covers the higher orders and the
+rounding of the bound itself. Overflow gives an infinity or a NaN, which proves nothing.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from refdp.core import numbers
+from refdp.core.arrays import Floats, Ints, Mask, Vector, lengths_of, row_sums
+from refdp.core.bellman import Bellman, Rule
+from refdp.core.bounds_blocks import Block, each, split
+from refdp.core.collapse import UNSURE, Collapse
+from refdp.core.mdp import MDP
+from refdp.core.rational import RationalMatrix, float_matrix
+
+U = 2.0**-53
+TINY = 2.0**-1000
+SLACK = 1 + 2.0**-10
+
+_SNAP = 2.0**-50  # how far reading may move a float probability, to a fraction that is at least 2^-20
+_SNAP_SHARE = 2.0**-28  # so never by as much as this share of it
+
+
+@dataclass(frozen=True, eq=False)
+class Rounded:
+    """A float `model`, with bounds on the distance of each of its numbers from the exact one.
+
+    A choice's `leak` is 1 - gamma sum_s' p(s'|s,a): the weight that discounting and ending take from
+    the future. It is summed from its own small parts, since subtracting from 1 would lose them.
+    """
+
+    model: Bellman
+    r_error: Floats  # 0 only where the reward is exactly 0
+    leak: Floats
+    leak_error: Floats
+    relative: float  # with `snap`, the error of a probability: see `p_error`
+    snap: float
+
+    @staticmethod
+    def of(mdp: MDP) -> "Rounded":
+        """Nothing here reads an array of float64 exactly."""
+        model, rows, reward = mdp.bellman(exact=False), mdp.arrays.probability, mdp.arrays.reward
+        most = int(lengths_of(rows.offsets).max())
+        discount = numbers.to_float(1 - mdp.discount)
+        leak, leak_error = (np.broadcast_to(x, len(model.r)) for x in (discount, U * discount + TINY))
+        if rows.given.index is not None:  # exact weights and totals, each rounded, then divided
+            relative, snap = 3 * U, 0.0
+        else:
+            # Entries over their float sum. Reading rescales the row exactly, or else snaps each entry
+            # to a fraction; then the entries' sum was within `most` snaps of 1.
+            off = 0 if rows.floats is rows.given.entries else _off_one(rows.given.entries, rows.offsets)
+            relative, snap = (most + 2) * U + min(off, most * (_SNAP + 2 * U)), _SNAP
+        rounded = Rounded(model, model.r, leak, leak_error, relative, snap)
+
+        if model.ends.any():
+            done = rows.floats * mdp.arrays.done
+            leak = discount + model.gamma * row_sums(done, rows.offsets)
+            leak_error = (
+                SLACK * ((most + 3) * U * leak + row_sums(rounded.p_error(done), rows.offsets)) + TINY
+            )
+        # Reading moves a float reward by at most 4 units in the last place, which is 8 U.
+        share = SLACK * (8 * U if reward.index is None else U)
+        if len(reward) == len(model.r):
+            r_error = share * abs(model.r) + TINY * (reward.signs() != 0)
+        else:
+            size = abs(reward.entries) if reward.index is None else reward.map(_size, float)
+            blur = (share + most * U) * rows.floats + rounded.p_error(rows.floats)
+            pays = rows.positive & (reward.signs() != 0)
+            r_error = SLACK * row_sums(np.where(pays, blur * size + TINY * (1 + size), 0), rows.offsets)
+        return replace(rounded, r_error=r_error, leak=leak, leak_error=leak_error)
+
+    def p_error(self, p: Floats) -> Floats:
+        """How far each of these probabilities may be from the exact one, underflow apart."""
+        return self.relative * p + np.minimum(self.snap, _SNAP_SHARE * p)
+
+    def signs(self) -> Vector:
+        """The sign of each exact reward, or UNSURE."""
+        r = self.model.r
+        return np.where(self.r_error == 0, 0, np.where(abs(r) > self.r_error, np.sign(r), UNSURE)).astype(
+            np.int8
+        )
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return split(self.model)
+
+    @cached_property
+    def terms(self) -> int:
+        """The most terms in the sum of one row."""
+        return int(lengths_of(self.model.P.indptr).max())
+
+    # Advantages, A(s, a) = r(s, a) + gamma sum_s' p(s'|s,a) v(s') - v(s).
+
+    def advantages(self, block: Block, v: Floats, largest: float) -> tuple[Floats, Floats]:
+        """Bounds below and above the exact advantages in a block, where |v| <= largest.
+
+        They cost one sparse product, and are as wide as the rounding of `largest`.
+        """
+        part = block.model
+        share = self.relative + min(self.terms * self.snap, _SNAP_SHARE) + (self.terms + 8) * U + TINY
+        error = 4 * U * abs(part.r)
+        error += self.r_error[block.choices]
+        error += share * largest + TINY
+        error *= SLACK
+        advantage = part.q(v) - v[block.states].repeat(lengths_of(part.first_choice))
+        return advantage - error, advantage + error
+
+    def shaped(self, v: Floats) -> "Rounded":
+        """The model whose rewards are the advantages of v, and whose values are therefore v* - v.
+
+        They are computed as r + gamma sum_s' p (v(s') - v(s)) - leak v(s), so their errors grow with the
+        differences between neighbouring values, and not with the values.
+        """
+
+        def work(block: Block) -> tuple[Floats, Floats]:
+            part, P = block.model, block.model.P
+            here = v[block.states].repeat(lengths_of(part.first_choice))
+            rise = v[P.indices] - here.repeat(lengths_of(P.indptr))
+            lost = self.leak[block.choices] * here
+            advantage = part.r + part.gamma * row_sums(P.data * rise, P.indptr) - lost
+            blur = self.p_error(P.data) + (self.terms + 5) * U * P.data + TINY
+            error = self.r_error[block.choices] + row_sums(blur * abs(rise), P.indptr)
+            error += self.leak_error[block.choices] * abs(here) + 2 * U * (abs(part.r) + abs(lost))
+            return advantage, SLACK * error + TINY
+
+        r, r_error = map(np.concatenate, zip(*each(work, self.blocks), strict=True))
+        return replace(self, model=replace(self.model, r=r), r_error=r_error)
+
+    # Models made from this one.
+
+    def negated(self) -> "Rounded":
+        return replace(self, model=replace(self.model, r=-self.model.r))
+
+    def under(self, policy: Rule) -> "Rounded":
+        """The reward process of a policy."""
+        if not isinstance(policy, RationalMatrix):
+            return self._rows(self.model.under(policy), policy)
+        # A state's rows are weighted and laid end to end. Entries are not merged, so each keeps its bound.
+        taken = self._rows(self.model.under(policy.indices), policy.indices)
+        rows, share, first = taken.model, policy.rounded(), policy.indptr
+        blur = (int(lengths_of(first).max()) + 3) * U
+
+        def mean(x: Floats, error: Floats) -> tuple[Floats, Floats]:
+            underflow = np.where(error > 0, TINY * (1 + abs(x) + error), 0)
+            return row_sums(share * x, first), SLACK * row_sums(
+                share * (error + blur * abs(x)) + underflow, first
+            )
+
+        (r, r_error), leak = mean(rows.r, taken.r_error), mean(taken.leak, taken.leak_error)
+        p = rows.P.data * share.repeat(lengths_of(rows.P.indptr))
+        P = float_matrix(p, rows.P.indices, rows.P.indptr[first], len(r))
+        ends: Mask = np.logical_or.reduceat(rows.ends, first[:-1])
+        process = replace(rows, r=r, P=P, first_choice=np.arange(len(r) + 1), ends=ends)
+        return Rounded(process, r_error, *leak, self.relative + 4 * U, self.snap)
+
+    def collapsed(self, collapse: Collapse) -> "Rounded":
+        if collapse.model is self.model:
+            return self
+        rows, stops = self._rows(collapse.model, collapse.origin), collapse.stops
+        return replace(rows, r_error=np.where(stops, 0, rows.r_error), leak=np.where(stops, 1, rows.leak))
+
+    def _rows(self, model: Bellman, at: Ints | slice) -> "Rounded":
+        return Rounded(model, self.r_error[at], self.leak[at], self.leak_error[at], self.relative, self.snap)
+
+
+def _off_one(p: Floats, offsets: Ints) -> float:
+    return float(abs(np.add.reduceat(p, offsets[:-1]) - 1).max())
+
+
+def _size(reward: numbers.Given) -> float:
+    return abs(numbers.to_float(numbers.meant(reward)))
