@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -60,13 +60,13 @@ def solve(
     Example: refdp solve gym:FrozenLake-v1 --gamma 1
     """
     with progress("reading the model"):
-        from refdp.core.numbers import read_number
+        from refdp.core.numbers import read_number, to_float
         from refdp.core.progress import report
         from refdp.display import sheets, terminal
         from refdp.oracle import solving
 
         goal = read_objective(minimize, criterion, horizon)
-        if read_number(width, "--width") <= 0:
+        if (asked := read_number(width, "--width")) <= 0:
             raise ModelError(f"--width must be above 0, not {width}")
         no_bounds = _against_bounds(goal, certificate)
         if bounds and no_bounds:
@@ -83,7 +83,8 @@ def solve(
                 solution = solving.solve(mdp, minimize=minimize, criterion=goal.criterion, horizon=horizon)
         except TooLargeError as error:
             if no_bounds:
-                raise TooLargeError(f"{error}. Bounds cannot stand in: {no_bounds}") from None
+                cause = str(error).partition("; refdp.enclose")[0]  # that advice is for Python
+                raise TooLargeError(f"{cause}. Bounds cannot stand in: {no_bounds}") from None
             notes.insert(0, "The exact answer is too large, so these are bounds.")
         if solution is None:
             from refdp.oracle.enclosing import enclose
@@ -93,9 +94,13 @@ def solve(
 
         report("writing the answer")
         if as_json:
-            answer = _bounds_json(enclosure) if solution is None else _solution_json(solution)
+            answer = _bounds_json(enclosure, mdp) if solution is None else _solution_json(solution)
         else:
-            sheet = sheets.of_bounds(enclosure) if solution is None else sheets.of_solution(solution)
+            sheet = (
+                sheets.of_optimal_bounds(enclosure, mdp, goal, to_float(asked))
+                if solution is None
+                else sheets.of_solution(solution)
+            )
             sheet = replace(sheet, notes=(*sheet.notes, *notes))
             paper = page(every_state=every_state, exact=exact)
             lines = paper.prose(f"{model}: {sheet.title}") + terminal.lines(sheet, paper)
@@ -164,7 +169,7 @@ def _solution_json(solution: "Solution[Any]") -> dict[str, Any]:
     }
 
 
-def _bounds_json(bounds: "Bounds") -> dict[str, Any]:
+def _bounds_json(bounds: "Bounds", mdp: "MDP") -> dict[str, Any]:
     import numpy as np
 
     from refdp.core.arrays import Floats
@@ -176,14 +181,15 @@ def _bounds_json(bounds: "Bounds") -> dict[str, Any]:
     def floats(data: Floats) -> dict[str, object]:
         return by_state(lambda position: written(data.item(position)))
 
-    by_state, middle = _ByState(bounds.mdp), midpoints(bounds)
-    mean = bounds.mdp.mean_at_start(middle)
+    by_state, middle = _ByState(mdp), midpoints(bounds)
+    mean = mdp.mean_at_start(middle)
     return {
         "method": "bounds",
         "start_value": None if mean is None else written(mean.floats.item()),
         "values": floats(middle),
+        "width": bounds.width,
         "lower": floats(np.asarray(bounds.lower)),
         "upper": floats(np.asarray(bounds.upper)),
-        "policy": by_state.policy(bounds.policy),
+        "policy": by_state.policy(cast("Policy", bounds.policy)),
         "optimal_actions": None,
     }

@@ -6,7 +6,7 @@ import shutil
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated, TextIO
 
@@ -67,8 +67,10 @@ def complain(text: str) -> None:
     _write(sys.stderr, _lines(sys.stderr, text))
 
 
-def say_json(document: object) -> None:
-    _write(sys.stdout, json.dumps(document, indent=2, allow_nan=False))
+def say_json(document: Mapping[str, object]) -> None:
+    """A line for each field, in ASCII. `json` indents in pure Python, slowly for a large model."""
+    fields = (f"  {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items())
+    _write(sys.stdout, "{\n" + ",\n".join(fields) + "\n}")
 
 
 def page(*, every_state: bool = False, exact: bool = False) -> "Page":

@@ -74,7 +74,7 @@ def verify(
             start = sheets.of_solution(solution).start
             findings = [
                 "VERIFIED",
-                "The certificate's values are optimal in every state, and its policy attains them.",
+                "The values are optimal in every state, and the policy attains them.",
             ]
             findings += [] if start is None else [start(False)]
         show(page().prose(f"{model}: {sheets.problem(mdp, goal)}", *findings, *notes))

@@ -5,7 +5,7 @@ those of a small one.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from refdp.core.labels import Labels
 from refdp.core.mdp import MDP, Grid
 from refdp.core.policy import Policy, StochasticPolicy
 from refdp.core.rational import Extended
+from refdp.core.values import Values
 from refdp.display.entries import DIGITS, ROUNDED, bound, counted, decimal, fraction, label, listing, number
 from refdp.display.text import printable
 from refdp.oracle.objective import Objective
@@ -28,6 +29,7 @@ ARROWS = {"left": "←", "down": "↓", "up": "↑", "right": "→"}
 ASCII_ARROWS = {"left": "<", "down": "v", "up": "^", "right": ">"}
 FEW_STATES, FIRST_STATES = 30, 15
 """A table of more than a few states is cut to the first ones."""
+_FLOAT_DIGITS = 17
 _TIES = "A choice among ties need not be an optimal policy. The one in {} is."
 
 
@@ -58,7 +60,8 @@ class Board:
         if self.mark(position) == "#" and self._is_over(position):
             return ""
         text = number(self.values, position, digits)
-        return ROUNDED + text.removeprefix(ROUNDED) if self.estimates and "inf" not in text else text
+        sure = not self.estimates or "inf" in text or self._is_over(position)
+        return text if sure else ROUNDED + text.removeprefix(ROUNDED)
 
     def actions(self, position: int, arrows: Mapping[str, str] = ARROWS) -> str:
         if self._is_over(position):
@@ -217,40 +220,51 @@ def midpoints(bounds: "Bounds") -> Floats:
     return np.where(lower == upper, lower, lower / 2 + upper / 2)
 
 
-def of_bounds(bounds: "Bounds") -> Sheet:
-    mdp, lower, upper = bounds.mdp, np.asarray(bounds.lower), np.asarray(bounds.upper)
-    apart = lower != upper
-    width = float((upper[apart] - lower[apart]).max(initial=0))
-    scale = float(abs(upper[np.isfinite(upper)]).max(initial=0))
-    # Enough digits that rounding outward adds little to the width.
-    digits = next((d for d in range(DIGITS, 17) if scale <= width * 10.0 ** (d - 2)), 17)
+def _bound_digits(bounds: "Bounds", width: float) -> int:
+    """Enough digits that rounding outward adds little to the width."""
+    upper = np.asarray(bounds.upper)
+    scale = abs(upper[np.isfinite(upper)]).max(initial=0)
+    return next((d for d in range(DIGITS, _FLOAT_DIGITS) if scale <= width * 10.0 ** (d - 2)), _FLOAT_DIGITS)
 
-    def side(title: str, data: Floats) -> Column:
+
+def of_bounds(bounds: "Bounds", asked: float = 0) -> Sheet:
+    """Bounds are often far closer than was `asked`, and the digits that would show it are left out."""
+    digits = _bound_digits(bounds, max(asked, bounds.width))
+
+    def side(title: str, v: Values[float]) -> Column:
         def entry(position: int, full: bool) -> str:
-            return bound(data.item(position), 17 if full else digits, upper=data is upper)
+            return bound(v.at(position), _FLOAT_DIGITS if full else digits, upper=title == "upper")
 
         return Column(title, entry, numeric=True)
 
-    def start(full: bool) -> str:
-        return " to ".join(
-            mean.text(0) if mean.infinite[0] else bound(mean.at(0), 17 if full else digits, upper=bool(i))
-            for i, mean in enumerate(means)
-        )
+    labels = bounds.lower.labels
+    return Sheet(
+        f"Bounds: {counted(len(labels.states), 'state')}",
+        labels,
+        (side("lower", bounds.lower), side("upper", bounds.upper), policy_column(bounds.policy)),
+        notes=(
+            f"The bounds are guaranteed, and at most {bound(bounds.width, 2, upper=True)} apart. "
+            "The policy's value lies between them too.",
+        ),
+    )
 
-    means = [mean for data in (lower, upper) if (mean := mdp.mean_at_start(data)) is not None]
+
+def of_optimal_bounds(bounds: "Bounds", mdp: MDP, objective: Objective, asked: float) -> Sheet:
+    """`of_bounds`, with what the model adds: the question, the start value and the grid."""
+    lower, upper = (mdp.mean_at_start(np.asarray(v)) for v in (bounds.lower, bounds.upper))
+
+    def start(full: bool) -> str:
+        assert lower is not None and upper is not None
+        if lower.infinite[0]:
+            return lower.text(0)
+        digits = _FLOAT_DIGITS if full else _bound_digits(bounds, asked)
+        return f"{bound(lower.at(0), digits, upper=False)} to {bound(upper.at(0), digits, upper=True)}"
+
     board = None
     if mdp.grid is not None and isinstance(bounds.policy, Policy):
         show = np.zeros(len(mdp.labels.action_of), dtype=bool)
         show[bounds.policy.rule] = True
         caption = "the middle of its bounds", "the policy's action"
         board = Board(mdp, mdp.grid, midpoints(bounds), show, caption, estimates=True)
-    subject = "the optimal value" if bounds.optimal else "the policy's value"
-    title = problem(mdp, Objective(bounds.minimize))
-    return Sheet(
-        title if bounds.optimal else title.rpartition(", ")[0],
-        mdp.labels,
-        (side("lower", lower), side("upper", upper), policy_column(bounds.policy)),
-        _start_line(mdp, "value", start if len(means) == 2 else None),
-        board,
-        (f"Guaranteed bounds on {subject}, at most {bound(width, 2, upper=True)} apart in every state.",),
-    )
+    start_line = _start_line(mdp, "value", None if lower is None else start)
+    return replace(of_bounds(bounds, asked), title=problem(mdp, objective), start=start_line, board=board)

@@ -11,6 +11,7 @@ import refdp
 from refdp.display import entries, sheets
 from refdp.display.terminal import Page, lines
 from refdp.examples import frozen_lake, named
+from refdp.oracle.objective import Objective
 
 
 def shown(mdp, page=None, **objective):
@@ -128,7 +129,12 @@ def test_a_gamma_near_1_is_not_shown_as_1():
 @pytest.mark.parametrize("width", ["1e-2", "1e-10"])
 def test_shown_bounds_hold_the_exact_values(width):
     mdp = named("garnet")
-    text, solution = lines(sheets.of_bounds(refdp.enclose(mdp, width=width)), Page()), refdp.solve(mdp)
+    text, solution = (
+        lines(
+            sheets.of_optimal_bounds(refdp.enclose(mdp, width=width), mdp, Objective(), float(width)), Page()
+        ),
+        refdp.solve(mdp),
+    )
     rows = [(solution.values[int(line.split()[0])], *line.split()[1:3]) for line in text[3:23]]
     for v, lower, upper in [*rows, (solution.start_value, *text[0].split()[-3::2])]:
         assert (
