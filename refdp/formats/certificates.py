@@ -9,7 +9,7 @@ from refdp.core.arrays import Ints
 from refdp.core.errors import CertificateError, quote
 from refdp.core.rational import Extended
 from refdp.core.values import read_extended
-from refdp.formats.documents import check_header, header
+from refdp.formats.documents import check_header, header, whole
 from refdp.oracle.certificate import Certificate
 from refdp.oracle.objective import Objective
 
@@ -46,7 +46,7 @@ def from_document(document: Any) -> Certificate:
         if field not in document:
             raise CertificateError(f'this is not a certificate: it has no "{field}"')
     objective = Objective(
-        document.get("minimize", False), document.get("criterion", "total"), document.get("horizon")
+        document.get("minimize", False), document.get("criterion", "total"), whole(document.get("horizon"))
     )
     values, witnesses = _vector(document["values"], "values"), document.get("witnesses", [])
     if not isinstance(witnesses, list):
@@ -85,6 +85,7 @@ def _policy(written: Any, horizon: int | None, states: int) -> Ints:
         raise CertificateError(
             f"the policy must be a list with an entry for each of the {states} values{each}"
         )
+    steps = [[x if type(x) is int else whole(x) for x in step] for step in steps]
     for step in steps:
         for entry in step:
             if type(entry) is not int or not 0 <= entry < 2**31:

@@ -7,6 +7,7 @@ from typing import Any
 
 from refdp.core.errors import RefdpError, quote
 from refdp.formats import literals
+from refdp.formats.keys import label_of
 
 VERSION = 1
 
@@ -50,6 +51,13 @@ def parse(text: str) -> Any:
     return document
 
 
+def whole(value: Any) -> Any:
+    """A count that was saved as 3.0 or "3", as an integer. Anything else is left for an error to show."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return label_of(value) if isinstance(value, str) else value
+
+
 def header(kind: str) -> dict[str, Any]:
     return {"format": f"refdp-{kind}", "version": VERSION}
 
@@ -59,8 +67,8 @@ def check_header(document: Mapping[str, Any], kind: str) -> None:
     expected = header(kind)["format"]
     if (found := document.get("format", expected)) != expected:
         raise RefdpError(f"the format is {quote(found)}, but {expected!r} is needed here")
-    version = document.get("version", VERSION)
-    if isinstance(version, bool) or version not in (VERSION, str(VERSION)):
+    version = whole(document.get("version", VERSION))
+    if isinstance(version, bool) or version != VERSION:
         raise RefdpError(
             f"the format version is {quote(version)}, but this refdp reads only version {VERSION}; "
             "a newer file needs a newer refdp"

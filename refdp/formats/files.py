@@ -4,7 +4,6 @@ import gzip
 import io
 import json
 import os
-import secrets
 import shutil
 import tarfile
 import zlib
@@ -107,7 +106,7 @@ def write_atomically(path: PathLike, content: str | bytes) -> None:
             Path(path).write_bytes(data)
             return
         target = Path(os.path.realpath(path))
-        draft = target.with_name(f".refdp-{secrets.token_hex(8)}.tmp")
+        draft = target.with_name(f".refdp-{os.urandom(8).hex()}.tmp")
         try:
             with open(draft, "xb") as file:
                 with suppress(FileNotFoundError):

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
@@ -68,6 +69,12 @@ class Keys:
         return dict(zip(self.keys, self.labels, strict=True))
 
     @cached_property
+    def _by_look(self) -> dict[str, Any]:
+        """An accented letter has two spellings in Unicode. Either will do, unless both are labels."""
+        looks = {unicodedata.normalize("NFC", key): label for key, label in self.by_key.items()}
+        return looks if len(looks) == len(self.keys) else {}
+
+    @cached_property
     def _by_label(self) -> dict[Any, Any]:
         return {label: label for label in self.labels}
 
@@ -79,7 +86,9 @@ class Keys:
     def find(self, value: Any) -> Any:
         """The label that a key or a JSON value names. If there is none, the value, for an error to show."""
         if type(value) is str:
-            return self.by_key.get(value, value)
+            if value in self.by_key:
+                return self.by_key[value]
+            return self._by_look.get(unicodedata.normalize("NFC", value), value)
         if type(value) is int and value in self._by_label:
             return value
         try:

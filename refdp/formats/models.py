@@ -1,6 +1,7 @@
 """A model as a JSON document."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ from flint import fmpq
 from refdp.core.columns import Column
 from refdp.core.errors import ModelError, quote
 from refdp.core.labels import NO_ACTION, Labels, compact
-from refdp.core.mdp import MDP, Grid
-from refdp.core.numbers import Given, Number
+from refdp.core.mdp import DIRECTIONS, MDP, Grid
+from refdp.core.numbers import Given, Number, binary, checked, to_float
 from refdp.core.table import read_table
-from refdp.formats.documents import check_header, header
+from refdp.formats.documents import check_header, header, whole
 from refdp.formats.export import nested
 from refdp.formats.keys import Keys, label_of
 from refdp.formats.literals import JustBelowOne
@@ -38,9 +39,9 @@ def _all_written(column: Column) -> Any:
 def _number(value: Any) -> Any:
     if isinstance(value, dict) and len(value) == 1:
         ((name, x),) = value.items()
-        if name in _NARROW_FLOATS and isinstance(x, (int, float)):
-            kind = _NARROW_FLOATS[name]
-            if abs(x) <= float(np.finfo(kind).max) and (kind(x) != 0 or x == 0):
+        with suppress(KeyError, ModelError):  # the table's reader refuses it, and names the place
+            kind, exact = _NARROW_FLOATS[name], binary(checked(x))
+            if abs(x := to_float(exact)) <= float(np.finfo(kind).max) and (kind(x) != 0 or exact == 0):
                 return kind(x)
     return value
 
@@ -50,7 +51,7 @@ def to_document(mdp: MDP) -> dict[str, Any]:
     labels, arrays = mdp.labels, mdp.arrays
     states, actions = Keys(labels.states), Keys(labels.actions)
     document = header("model") | {"gamma": _written(mdp.given_gamma)}
-    if not _implied(states):
+    if not _implied(states) or _sorted_as_text(states.keys):
         document["states"] = list(states.labels)
     if not _implied(actions) or not _columns_implied(labels):
         document["actions"] = list(actions.labels)
@@ -94,7 +95,7 @@ def from_document(document: Any, gamma: Number | None = None) -> MDP:
         raise MissingGammaError('there is no "gamma" beside "P": add it, or give gamma when loading')
 
     rows = _keyed(document["P"], '"P"')
-    states = _declared(document, "states") or Keys(compact(map(label_of, rows)))
+    states = _declared(document, "states") or Keys(_undeclared(list(rows)))
     actions = _declared(document, "actions")
     if stray := rows.keys() ^ states.by_key.keys():
         raise ModelError(f'the state {quote(min(stray))} is in only one of "states" and "P"')
@@ -117,6 +118,15 @@ def _keyed(value: Any, what: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ModelError(f"{what} must be an object or a list, not {quote(value)}")
     return value
+
+
+def _sorted_as_text(keys: list[str]) -> bool:
+    """Whether these are the keys of 0, 1, 2 and so on, after a tool has put "10" before "2"."""
+    return keys[:3] == ["0", "1", "10"] and keys == sorted(map(str, range(len(keys))))
+
+
+def _undeclared(keys: list[str]) -> Sequence[Any]:
+    return range(len(keys)) if _sorted_as_text(keys) else compact(map(label_of, keys))
 
 
 def _declared(document: dict[str, Any], field: str) -> Keys | None:
@@ -176,12 +186,6 @@ def _grid(grid: Any) -> Grid | None:
         return None
     if not isinstance(grid, dict) or not {"rows", "columns"} <= set(grid) <= set(Grid.__dataclass_fields__):
         raise ModelError('"grid" is an object with "rows" and "columns", and perhaps "moves" and "marks"')
-    fields: dict[str, Any] = {
-        name: tuple(x)
-        if isinstance(x, list)
-        else label_of(x)
-        if isinstance(x, str) and name != "marks"
-        else x
-        for name, x in grid.items()
-    }
-    return Grid(**fields)
+    moves = grid.get("moves", DIRECTIONS)
+    moves = tuple(moves) if isinstance(moves, list) else moves
+    return Grid(whole(grid["rows"]), whole(grid["columns"]), moves, grid.get("marks", ""))

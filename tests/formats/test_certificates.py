@@ -76,6 +76,11 @@ def test_broken_or_forged(tmp_path, change, message):
         verify(rich_model().with_gamma(1), load_certificate(path))
 
 
+def test_positions_as_other_tools_save_them(tmp_path):
+    document = json.loads((SAMPLES / "certificate-v1.json").read_text()) | {"policy": [0.0, "1", 0, 0]}
+    assert load_certificate(write(tmp_path, document)).policy.tolist() == [0, 1, 0, 0]
+
+
 def test_what_cannot_be_saved(tmp_path):
     solution = solve(rich_model())
     with pytest.raises(ModelError, match="a solution's certificate"):

@@ -151,6 +151,25 @@ def test_ways_to_write_one_model(folder, document):
     assert load(path, gamma=0).gamma == 0
 
 
+def test_keys_that_a_tool_has_sorted_as_text_go_back_in_order(folder):
+    order = sorted(range(12), key=str)
+    assert load(write(folder, {"gamma": 1, "P": {s: {} for s in order}})).states == range(12)
+    round_trip(MDP({s: {} for s in order}, 1), folder / "m.json")
+
+
+def test_either_spelling_of_an_accent(folder):
+    composed, apart = "caf\u00e9", "cafe\u0301"
+    table = {composed: {"a": [[1, apart, 0]]}}
+    assert load(write(folder, {"gamma": 1, "P": table})).outcomes(composed, "a")[0].next == composed
+    round_trip(MDP(table | {apart: {}}, 1), folder / "m.json")
+
+
+def test_counts_and_narrow_floats_as_other_tools_save_them(folder):
+    text = (SAMPLES / "model-v1.json").read_text("utf-8")
+    text = text.replace('"rows": 2, "columns": 2', '"rows": 2.0, "columns": "2"')
+    assert load(write(folder, text.replace("0.10000000149011612", '"0.1"'))) == rich_model()
+
+
 BAD = [
     (one_state(more='"gamma": 1,'), "the key 'gamma' is repeated at the top level"),
     ('{"gamma": 1, "P": {"0": {"a": [], "a": []}}}', r"the key 'a' is repeated in 'P'\['0'\]"),
