@@ -60,8 +60,6 @@ def judge(
         verdict = judging.judge(
             mdp, **given, tolerance=tolerance, minimize=minimize, criterion=goal.criterion, horizon=horizon
         )
-    if verdict.method == "bounds":
-        notes.insert(0, "The exact answer is too large, so this was judged by guaranteed bounds.")
     if as_json:
         worst = verdict.worst_state
         say_json(

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from refdp.cli.catalogue import models
+from refdp.cli.check import check
 from refdp.cli.common import BAD_INPUT, complain, say
 from refdp.cli.judge import judge
 from refdp.cli.prove import prove
@@ -22,7 +23,7 @@ app = typer.Typer(
 )
 
 
-for _command in (solve, judge, verify, prove, models):
+for _command in (check, solve, judge, verify, prove, models):
     app.command()(_command)
 
 
@@ -54,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         typer.main.get_command(app).main(arguments, prog_name="refdp")
     except SystemExit as stop:
         return 0 if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
+    except KeyboardInterrupt:
+        return 130  # as a shell reports death by SIGINT
     except Exception as error:
         # Python's own status for an exception is 1, which here would say that an answer is wrong.
         if os.environ.get("REFDP_TRACEBACK"):

@@ -26,6 +26,7 @@ from refdp.core.errors import ModelError, TooLargeError
 if TYPE_CHECKING:
     from refdp.core.mdp import MDP
     from refdp.core.policy import Policy
+    from refdp.core.rational import Extended
     from refdp.oracle.enclosing import Bounds
     from refdp.oracle.objective import Objective
     from refdp.oracle.verification import Solution
@@ -151,15 +152,13 @@ class _ByState:
 
 
 def _solution_json(solution: "Solution[Any]") -> dict[str, Any]:
-    from refdp.display.entries import number
-
     mdp, v, policy, bias = solution.mdp, solution.certificate.values, solution.policy, solution.bias
     by_state, mean, optimal = _ByState(mdp), mdp.mean_at_start(v), solution.optimal_actions.choices
     return {
         "method": "exact",
         "start_value": None if mean is None else mean.text(0),
         "values": by_state(v.text),
-        **({} if bias is None else {"bias": by_state(lambda s: number(bias.data, s, None))}),
+        **({} if bias is None else {"bias": by_state(cast("Extended", bias.data).text)}),
         "policy": list(map(by_state.policy, policy))
         if isinstance(policy, tuple)
         else by_state.policy(policy),

@@ -101,7 +101,8 @@ def _column(mapping: ByState[Any]) -> tuple[str, Column]:
         return "Policy", sheets.policy_column(mapping, "action")
     if isinstance(mapping, ActionSets):
         return "Actions", sheets.list_column("actions", lambda s: list(map(label, mapping.in_order(s))))
-    assert isinstance(mapping, QValues)
+    if not isinstance(mapping, QValues):
+        return type(mapping).__name__, Column("value", lambda s, _: mapping._entry_text(s))
     choices, q = mapping.labels.choices, mapping.data
     return "Q-values", sheets.list_column(
         "q by action", lambda s: [f"{label(a)}: {number(q, c)}" for a, c in choices(s).items()]

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import refdp
+
 
 @pytest.mark.parametrize(
     ("answer", "status", "words"),
@@ -72,3 +74,15 @@ def test_a_false_certificate_is_wrong_and_a_broken_one_is_bad_input(run, write, 
     assert result.status == 1 and "REJECTED" in result.out
     Path("c.json").write_text(Path("c.json").read_text()[:-20])
     assert run("verify", loop, "c.json").status == 2
+
+
+@pytest.mark.parametrize(("shift", "status"), [(0, 0), (0.01, 1)])
+def test_judge_says_when_it_used_bounds(run, write, monkeypatch, shift, status):
+    def refuse(*_, **__):
+        raise refdp.TooLargeError
+
+    monkeypatch.setattr("refdp.oracle.judging.solve", refuse)
+    answer = write("a.json", {"values": [26.244, 29.484, 33.484 + shift]})
+    result = run("judge", "forest", answer, "--json")
+    assert (result.status, result.json["method"]) == (status, "bounds")
+    assert "guaranteed bounds" in run("judge", "forest", answer).words

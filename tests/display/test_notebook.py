@@ -6,6 +6,7 @@ import pytest
 import refdp
 from refdp.examples import named
 from refdp.theorems import THEOREMS, policy_improvement
+from refdp.theorems.symbolic import value_functions
 
 HOSTILE = '<script>"$x$"&amp;</script>'
 
@@ -75,3 +76,9 @@ def test_a_verdict_and_a_theorem_say_how_they_came_out():
     assert words(refdp.judge(mdp, policy=["quit"])).startswith("FAILED")
     assert words(policy_improvement(mdp, ["quit"], ["stay"])).startswith("Policy improvement holds")
     assert "the hypothesis does not hold" in words(policy_improvement(mdp, ["stay"], ["quit"]))
+
+
+def test_functions_of_gamma_have_a_plain_column():
+    functions = value_functions(refdp.MDP([[[(1, 0, 1)]]], gamma=0), [0])
+    assert rows(functions)[1][0] == "0" and rows(functions)[1][1] in repr(functions)
+    assert "gamma" in rows(functions)[1][1]
