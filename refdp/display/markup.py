@@ -10,6 +10,7 @@ from refdp.display.text import printable
 
 GOOD, BAD, NEUTRAL = "rgba(0, 158, 115, 0.3)", "rgba(213, 94, 0, 0.35)", "rgba(128, 128, 128, 0.25)"
 _LONGEST_TEXT = 400
+_LONGEST_CODE = 5000  # a line of a regression test must stay whole
 _MOST_LINES = 120
 
 
@@ -17,10 +18,10 @@ class Markup(str):
     """Text that is already HTML."""
 
 
-def _safe(content: str) -> str:
+def _safe(content: str, longest: int = _LONGEST_TEXT) -> str:
     if isinstance(content, Markup):
         return content
-    cut = content if len(content) <= _LONGEST_TEXT else content[:_LONGEST_TEXT] + "..."
+    cut = content if len(content) <= longest else content[:longest] + "..."
     # A notebook would typeset what lies between two dollars, unless each is in an element of its own.
     return escape(printable(cut)).replace("$", "<span>$</span>")
 
@@ -49,11 +50,15 @@ def preformatted(text: str) -> Markup:
     rows = text.split("\n")
     if len(rows) > _MOST_LINES:
         rows[_MOST_LINES:] = [f"... and {len(rows) - _MOST_LINES:,} more lines: print() shows them."]
-    return tag("pre", Markup("\n".join(map(_safe, rows))), style="margin: 0.4em 0; overflow-x: auto")
+    return tag(
+        "pre",
+        Markup("\n".join(_safe(row, _LONGEST_CODE) for row in rows)),
+        style="margin: 0.4em 0; overflow-x: auto",
+    )
 
 
-def folded(summary: str, *children: str) -> Markup:
-    return tag("details", tag("summary", summary, style="cursor: pointer"), *children)
+def folded(summary: str, *children: str, unfolded: bool = False) -> Markup:
+    return tag("details", tag("summary", summary, style="cursor: pointer"), *children, open="open" * unfolded)
 
 
 def table(titles: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[bool] = ()) -> Markup:

@@ -1,6 +1,7 @@
 """refdp's objects as HTML, for notebooks. What is large is cut short."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,7 @@ from refdp.display.sheets import Board, Column, Sheet
 
 if TYPE_CHECKING:
     from refdp.oracle.verdict import Verdict
+    from refdp.testing.report import Report
     from refdp.theorems.results import Line, Result
 
 _MOST_CELLS = 625
@@ -182,6 +184,16 @@ def _theorem(result: "Result") -> Iterator[Markup]:
         yield from _claims(lines)
 
 
+def _report(report: "Report") -> Iterator[Markup]:
+    """The report's own words, with each failure folded under its title."""
+    outcome, _, tally = str(report).partition("\n")[0].partition(":")
+    yield line(badge(outcome, GOOD if report.passed else BAD), tally)
+    for i, failure in enumerate(report.failures):
+        title, _, account = str(failure).partition("\n\n")
+        yield folded(f"{i + 1}. {' '.join(title.split())}", preformatted(account), unfolded=i == 0)
+    yield preformatted(str(replace(report, failures=())).partition("\n")[2])
+
+
 # By name, so that showing one kind of object imports no other: the kit's would load Hypothesis.
 _RENDERERS: dict[str, Callable[[Any], Iterator[Markup]]] = {
     "refdp.core.mdp.MDP": _model,
@@ -190,4 +202,5 @@ _RENDERERS: dict[str, Callable[[Any], Iterator[Markup]]] = {
     "refdp.oracle.enclosing.Bounds": lambda bounds: _sheet(sheets.of_bounds(bounds)),
     "refdp.oracle.verdict.Verdict": _verdict,
     "refdp.theorems.results.Result": _theorem,
+    "refdp.testing.report.Report": _report,
 }

@@ -5,6 +5,7 @@ import pytest
 
 import refdp
 from refdp.examples import named
+from refdp.testing import check_model
 from refdp.theorems import THEOREMS, policy_improvement
 from refdp.theorems.symbolic import value_functions
 
@@ -82,3 +83,14 @@ def test_functions_of_gamma_have_a_plain_column():
     functions = value_functions(refdp.MDP([[[(1, 0, 1)]]], gamma=0), [0])
     assert rows(functions)[1][0] == "0" and rows(functions)[1][1] in repr(functions)
     assert "gamma" in rows(functions)[1][1]
+
+
+def test_a_report_keeps_its_regression_test_whole():
+    def solver(P, gamma):
+        raise ValueError(HOSTILE)
+
+    report = check_model(solver, {0: {0: [(1.0, 0, 1.0, False)]}}, gamma=0.5)
+    root = tree(report)
+    assert words(report).startswith("FAILED") and "PASSED" not in words(report)
+    assert "<script>" in "".join(root.itertext()) and not list(root.iter("script"))
+    assert " ".join(report.failures[0].regression_test.split()) in words(report)
