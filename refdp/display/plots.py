@@ -213,7 +213,7 @@ def values_against_gamma(
     A curve is bold where its policy is optimal, and each switch point is marked. With `relative`,
     v* is subtracted, which parts curves that run close together.
     """
-    from refdp.theorems.symbolic import regimes
+    from refdp.theorems.symbolic import point_text, regimes
 
     low, high = (to_float(read_gamma(end)) for end in between)
     if not low < high < 1:
@@ -243,10 +243,7 @@ def values_against_gamma(
     for switch in switches:
         ax.axvline(switch, c=GREY, lw=0.8, ls=":")
     if few:
-        exact = [str(regime.low) for regime, _, _ in spans[1:]]
-        names = [
-            e if len(e) <= 16 else f"\N{ALMOST EQUAL TO}{x:.4f}" for e, x in zip(exact, switches, strict=True)
-        ]
+        names = [point_text(regime.low) for regime, _, _ in spans[1:]]
         ax.secondary_xaxis("top").set_xticks(switches, names, rotation=90 * (len(names) > 1))
         ax.legend(title="optimal where bold")
     what = r"$v_\pi - v_*$" if relative else r"$v_\pi$"

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import sympy
 from flint import fmpq, fmpq_mat, fmpq_poly
 
-from refdp.core.arithmetic import EXACT, Matrix, Scalar
+from refdp.core.arithmetic import ExactArithmetic, Matrix, Scalar
 from refdp.core.arrays import Vector, objects, owners, read_only
 from refdp.core.bellman import Bellman
 from refdp.core.errors import TooLargeError
@@ -90,22 +90,13 @@ def _resolvent(P: RationalMatrix, r: Vector) -> Fractions:
 
 
 @dataclass(frozen=True)
-class SymbolicArithmetic:
+class SymbolicArithmetic(ExactArithmetic):
     """The field QQ(gamma). The model's own numbers are its constants, and need no conversion."""
 
     ordered = False
 
-    def scalar(self, x: fmpq) -> Scalar:
-        return x
-
-    def vector(self, x: Vector) -> Vector:
-        return x
-
-    def matrix(self, P: RationalMatrix) -> Matrix:
-        return P
-
     def solve(self, P: Matrix, gamma: Scalar, r: Vector) -> Vector:
-        return EXACT.solve(P, gamma, r) if isinstance(gamma, fmpq) else _resolvent(P, r).elements()
+        return super().solve(P, gamma, r) if isinstance(gamma, fmpq) else _resolvent(P, r).elements()
 
 
 def bellman(mdp: MDP) -> Bellman:
@@ -132,25 +123,46 @@ def _expression(element: Any) -> sympy.Expr:
     return expression
 
 
+def _function_text(element: Any) -> str:
+    """A function for a repr: itself if it is short, else its degrees."""
+    parts = _FIELD(element).numer, _FIELD(element).denom
+    if sum(8 + int(c.numerator).bit_length() for part in parts for c in part.coeffs()) <= 200:
+        return str(_expression(element))
+    return "<degree {} over degree {}>".format(*(part.degree() for part in parts))
+
+
+def point_text(x: sympy.Expr) -> str:
+    """A switch point for a repr or a label: itself if it is short, else a decimal that says so."""
+    short = not x.has(sympy.CRootOf) and all(max(abs(r.p), r.q) < 10**4 for r in x.atoms(sympy.Rational))
+    return str(x) if short else f"about {float(x):.6g}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ValueFunctions(ByState[sympy.Expr]):
     """A rational function of `gamma` for each state."""
 
-    elements: Vector
+    _elements: Vector
 
     def at(self, position: int) -> sympy.Expr:
-        return _expression(self.elements[position])
+        return _expression(self._elements[position])
+
+    def _entry_text(self, position: int) -> str:
+        return _function_text(self._elements[position])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class QFunctions(ByState[Mapping[Action, sympy.Expr]]):
     """A rational function of `gamma` for each action of each state."""
 
-    elements: Vector
+    _elements: Vector
 
     def at(self, position: int) -> Mapping[Action, sympy.Expr]:
         choices = self.labels.choices(position).items()
-        return MappingProxyType({action: _expression(self.elements[c]) for action, c in choices})
+        return MappingProxyType({action: _expression(self._elements[c]) for action, c in choices})
+
+    def _entry_text(self, position: int) -> str:
+        choices = self.labels.choices(position).items()
+        return "{" + ", ".join(f"{a!r}: {_function_text(self._elements[c])}" for a, c in choices) + "}"
 
 
 def value_functions(mdp: MDP, policy: PolicyLike) -> ValueFunctions:
@@ -160,7 +172,7 @@ def value_functions(mdp: MDP, policy: PolicyLike) -> ValueFunctions:
 
 def q_functions(mdp: MDP, policy: PolicyLike) -> QFunctions:
     """q_pi for every gamma below 1 at once."""
-    return QFunctions(mdp.labels, bellman(mdp).q(value_functions(mdp, policy).elements))
+    return QFunctions(mdp.labels, bellman(mdp).q(value_functions(mdp, policy)._elements))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -181,7 +193,7 @@ class Regime:
         return ValueFunctions(self.policy.labels, self._v.elements())
 
     def __repr__(self) -> str:
-        return f"Regime(low={self.low}, high={self.high}, policy={self.policy!r})"
+        return f"Regime(low={point_text(self.low)}, high={point_text(self.high)}, policy={self.policy!r})"
 
 
 def regimes(mdp: MDP, *, minimize: bool = False) -> tuple[Regime, ...]:

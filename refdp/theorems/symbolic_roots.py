@@ -47,9 +47,9 @@ class Root:
         """A fraction, an expression in one square root, or a `CRootOf`."""
         if self.low == self.high:
             return to_sympy(self.low)
-        # Cauchy's bound: no root is as far from 0 as this.
-        bound = 1 + max(abs(c) for c in self.polynomial.coeffs())
-        index = sum(1 for _ in _isolate(self.polynomial, -bound, self.low))
+        # x = low + 1 - 1/y takes the y between 0 and 1 to the x below `low`, whose roots come first.
+        below = _reversed(self.polynomial(fmpq_poly([self.low + 1, -1])))
+        index = sum(1 for _ in _isolate(below, fmpq(0), fmpq(1)))
         coefficients = [int(c) for c in reversed(self.polynomial.numer().coeffs())]
         root: sympy.Expr = sympy.rootof(sympy.Poly(coefficients, sympy.Symbol("x")), index)
         return root
@@ -62,10 +62,15 @@ def apart(a: Root, b: Root) -> tuple[Root, Root]:
     return a, b
 
 
+def _reversed(p: fmpq_poly) -> fmpq_poly:
+    """The polynomial whose roots are the reciprocals of p's."""
+    return fmpq_poly(p.coeffs()[::-1])
+
+
 def _variations(p: fmpq_poly, low: fmpq, high: fmpq) -> int:
     """Descartes's rule: at least the number of roots strictly between low and high, and exact if 0 or 1."""
     on_unit_interval = p(fmpq_poly([low, high - low]))
-    on_half_line = fmpq_poly(on_unit_interval.coeffs()[::-1])(fmpq_poly([1, 1]))
+    on_half_line = _reversed(on_unit_interval)(fmpq_poly([1, 1]))
     positive = [c > 0 for c in on_half_line.numer().coeffs() if c]
     return sum(a != b for a, b in pairwise(positive))
 

@@ -107,6 +107,15 @@ def test_sign_changes_agree_with_sympy(factors):
     assert [float(root.number()) for root in sorted(ours)] == pytest.approx([float(x) for x in expected])
 
 
+def test_long_results_print_briefly():
+    mdp = race([1], [0, 1, 0, 0, 0, 2 + Rational(1, 10**60)])
+    last = regimes(mdp)[-1]
+    assert repr(last).startswith("Regime(low=about 0.689139, high=1, ")
+    assert "'start': <degree 5 over degree 0>" in repr(last.values)
+    assert "{0: 1, 1: <degree 5 over degree 0>}" in repr(q_functions(mdp, last.policy))
+    assert "degree 5" in last.values._repr_html_()
+
+
 def test_a_maximum_of_functions_is_refused():
     model = symbolic.bellman(PUTERMAN)
     with pytest.raises(TypeError, match="no order"):
