@@ -1,0 +1,52 @@
+"""The checks as a pytest test."""
+
+from collections.abc import Callable
+from typing import Unpack
+
+from refdp.testing.models.checks import SCOPES, Check
+from refdp.testing.running import Run, chosen
+from refdp.testing.solvers.sources import Solver
+from refdp.testing.subject import Options, read_options
+
+
+def conformance_tests(solver: Solver, **options: Unpack[Options]) -> Callable[..., None]:
+    """A test with an item for each check of `check_solver`. Give it a name that pytest collects:
+
+        test_value_iteration = conformance_tests(value_iteration)
+
+    An expected failure is an xfail with its reason, and a scope that is not tried is one skipped item.
+    """
+    import pytest
+
+    plan = read_options(solver, options)
+    excused = plan.excused
+    run = Run(solver, plan)
+
+    def marks(check: Check) -> list[pytest.MarkDecorator]:
+        if check.name in plan.skipped:
+            return [pytest.mark.skip(reason="skipped by conformance_tests(skip=...)")]
+        return (
+            [pytest.mark.xfail(reason=excused[check.name], raises=pytest.fail.Exception)]
+            if check.name in excused
+            else []
+        )
+
+    items = [pytest.param(check, id=check.name, marks=marks(check)) for check in chosen(plan)]
+    items += [
+        pytest.param(None, id=scope, marks=pytest.mark.skip(reason=f"scope {scope} not tried: {meaning}"))
+        for scope, meaning in SCOPES.items()
+        if scope not in plan.scopes
+    ]
+
+    @pytest.mark.parametrize("refdp_check", items)
+    def test(refdp_check: Check) -> None:
+        report = run.through([refdp_check])
+        if report.failures:
+            pytest.fail(f"{report.failures[0]}\n\nHeld to: {report.promise}.", pytrace=False)
+        result = next(result for result in report.results if result.name == refdp_check.name)
+        if result.status == "expected failure":
+            pytest.fail(f"it fails, as expected: {result.note}", pytrace=False)
+        if result.status == "untried":
+            pytest.skip(result.note)
+
+    return test

@@ -1,0 +1,83 @@
+"""What a diagnosis has to go on: the failure, and the solver's answers on other models."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+
+from refdp.testing.cases import Case
+from refdp.testing.models.families import Recipe
+from refdp.testing.models.fixed import end, go, loops, model
+from refdp.testing.trials import Trial
+
+
+@dataclass(frozen=True)
+class Cause:
+    """`name` is stable, for programs. `title` says what is wrong, and `evidence` how that is known."""
+
+    name: str
+    title: str
+    evidence: str
+
+
+def _varied() -> list[Case]:
+    """Models on which all known faults of a backup differ. The first ends soon, whatever is done with gamma."""
+    rng = Random(0)
+    return [
+        Recipe(4, 3, 0.6, done=0.6).make(rng),
+        model(
+            [[go(1, 1), end(1.2, 2)], [go(2, -1), go(2, 2)], [end(3, 3), end(-1, 3)], [end(0, 3)] * 2], 0.7
+        ),
+        Recipe(5, 3, 0.8, outcomes=5, done=0.2, terminal=0.3).make(rng),
+        Recipe(3, 3, 0.7, outcomes=4, done=0, reward=lambda rng: rng.uniform(-3, 1)).make(rng),
+        Recipe(4, 2, 0.5, done=0.3, reward=lambda rng: rng.uniform(-3, -1)).make(rng),
+        Recipe(6, 4, 0.75, done=0.15, weights=(1, 4), reward=lambda rng: rng.uniform(-2, 9)).make(rng),
+    ]
+
+
+def _slow() -> list[Case]:
+    """Models on which all known rules for stopping stop at different sweeps."""
+    return [
+        loops(0.99, 0.01),
+        loops(0.99, -7),
+        loops(0.99, 0, 0.3, 0.001),
+        loops(0.99, 0.5, 0, -0.5),
+        model([[end(0.9), go(1)], [go(1, 0.02), go(0)]], 0.99),
+    ]
+
+
+class Panel:
+    """The solver's answers on fixed models, asked for once and only when a diagnosis needs them."""
+
+    def __init__(self, attempt: Callable[[Case], Trial], discounted: bool) -> None:
+        self._attempt, self._discounted = attempt, discounted
+
+    def _trials(self, cases: Sequence[Case]) -> list[Trial]:
+        trials: list[Trial] = []
+        for case in cases:
+            if sum(trial.symptom == "hung" for trial in trials) < 2:
+                trials.append(self._attempt(case if self._discounted else case.undiscounted()))
+        return [trial for trial in trials if trial.values or trial.policy]
+
+    @cached_property
+    def varied(self) -> list[Trial]:
+        return self._trials(_varied())
+
+    @cached_property
+    def slow(self) -> list[Trial]:
+        return self._trials(_slow())
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`trial` is the failure after shrinking, and `first` as it was found. `passes` tries another model."""
+
+    trial: Trial
+    first: Trial
+    panel: Panel
+    passes: Callable[[Case], bool]
+
+    def answers(self, others: Sequence[Trial]) -> list[Trial]:
+        """The failure and other trials, if they have finite numbers to reason about."""
+        trials = [self.trial, *([self.first] if self.first.case != self.trial.case else []), *others]
+        return [t for t in trials if t.finite and (t.error < 1e150 or (t.policy and t.values is None))]

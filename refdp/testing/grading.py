@@ -1,0 +1,94 @@
+"""Several files, each with some of the four textbook functions: one row for each file."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from refdp.testing.cases import UsageError
+from refdp.testing.models.checks import SCOPES
+from refdp.testing.promises import read_promise
+from refdp.testing.report import Report
+from refdp.testing.running import check_solver
+from refdp.testing.solvers.sources import TEXTBOOK, Located
+from refdp.testing.subject import Options, Subject, read_options, read_scopes
+from refdp.testing.wording import aligned, untried_text
+
+
+@dataclass(frozen=True)
+class Row:
+    """For each function of a file, its report or why it could not be checked; or why the file could not."""
+
+    place: str
+    cells: Mapping[str, Report | str]
+    error: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return not self.error and all(
+            isinstance(cell, Report) and cell.passed for cell in self.cells.values()
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        cells = {
+            name: cell.to_json() if isinstance(cell, Report) else {"passed": False, "error": cell}
+            for name, cell in self.cells.items()
+        }
+        return {"file": self.place, "passed": self.passed, "error": self.error or None, "functions": cells}
+
+
+def _for_task(options: Options, name: str) -> Options:
+    """One promise is given for all four functions, and each is held to the part that it can keep."""
+    given, task = options.get("promise"), TEXTBOOK.get(name, "solve")
+    if task == "solve" or not isinstance(given, list):
+        return options
+    read_promise(given, None, "solve")
+    return options | {"promise": [m for m in given if (m == "policy") == (task == "improve")] or None}
+
+
+def grade(source: Located, required: Sequence[str], options: Options) -> Row:
+    """Check the function named, or else those `required`, or else the textbook functions that are there."""
+    plan = read_options(source, options)  # a bad option is the grader's error, never the student's
+    names = [source.function] if source.function else list(required)
+    if not names:
+        with closing(Subject(source, plan).session) as session:
+            try:
+                names = session.start()
+            except UsageError as error:
+                return Row(source.place, {}, str(error))
+    if not names:
+        wanted = ", ".join(TEXTBOOK)
+        return Row(
+            source.place, {}, f"{source.place} has none of {wanted}. Name one, as in {source.place}:FUNCTION"
+        )
+    cells: dict[str, Report | str] = {}
+    for name in names:
+        try:
+            cells[name] = check_solver(Located(source.place, name), **_for_task(options, name))
+        except UsageError as error:
+            cells[name] = str(error)
+    return Row(source.place, cells)
+
+
+def table_text(rows: Sequence[Row], options: Options) -> str:
+    found = dict.fromkeys(name for row in rows for name in row.cells)
+    names = sorted(found, key=lambda name: [*TEXTBOOK, *found].index(name))
+
+    def cell(row: Row, name: str) -> str:
+        result = row.cells.get(name, row.error)
+        if isinstance(result, Report):
+            return "passed" if result.passed else "FAILED"
+        return "ERROR" if result else "absent"
+
+    lines = aligned([["file", *names], *([row.place, *(cell(row, name) for name in names)] for row in rows)])
+    reasons = [row.error for row in rows if row.error]
+    for row in rows:
+        for name, result in row.cells.items():
+            said = [failure.title for failure in result.failures] if isinstance(result, Report) else [result]
+            reasons += [f"{row.place}:{name}: {text}" for text in said]
+    scopes = read_scopes(options.get("scopes"))
+    lines += ["", *reasons, ""] if reasons else [""]
+    if options.get("skip"):
+        lines.append(f"Not tried (skipped): {', '.join(options['skip'])}")
+    lines.append(f"Scopes tried: {', '.join(scopes)} (seed {options.get('seed', 0)}).")
+    return "\n".join(lines + untried_text([scope for scope in SCOPES if scope not in scopes]))

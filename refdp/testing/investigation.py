@@ -1,0 +1,134 @@
+"""From a failure as found to one worth reporting: repeated in a new process, shrunk, and explained."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from refdp.core.errors import RefdpError
+from refdp.core.progress import report
+from refdp.testing.cases import Case, UsageError
+from refdp.testing.diagnosis import Cause, Evidence, diagnose
+from refdp.testing.diagnosis.evidence import Panel
+from refdp.testing.models.checks import Check
+from refdp.testing.report import Failure
+from refdp.testing.shrinking import shrink, size
+from refdp.testing.subject import Subject
+from refdp.testing.trials import Trial
+from refdp.testing.wording import regression_test
+
+_SECONDS = 7.0  # for all the shrinking of a run, of which one failure may take half
+
+_VARIES = "the answer depends on chance"
+
+
+class Investigator:
+    """Collects a run's failures, keeping the smallest for each cause."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject, self._left = subject, _SECONDS * max(1, subject.plan.budget)
+        self._found: dict[tuple[str, ...], Failure] = {}
+        self._panel = Panel(
+            lambda case: self._quick(subject.furnished(replace(case, seed=3))),
+            subject.plan.scopes[0] != "episodic" and subject.plan.scopes != ("total",),
+        )
+
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        return tuple(sorted(self._found.values(), key=lambda failure: failure.cause is None))
+
+    def _quick(self, case: Case) -> Trial:
+        """A trial that does not wait long, so that "hung" here is only a suspicion."""
+        return self.subject.attempt(
+            case, min(self.subject.plan.timeout, 0.5 + 3 * self.subject.session.slowest)
+        )
+
+    def _diagnose(self, trial: Trial, first: Trial) -> Cause | None:
+        return diagnose(Evidence(trial, first, self._panel, lambda case: not self._quick(case).symptom))
+
+    def look_into(self, check: Check, case: Case, trial: Trial) -> None:
+        """Call this straight after the failure, while the session still has its history."""
+        report(f"{check.name}: looking for the cause")
+        began, limit = time.monotonic(), self.subject.patience(check.slowness)
+        history = self.subject.session.history[:-1]
+        if (
+            trial.symptom != "hung"
+            and self._left > -_SECONDS / 2
+            and not self.subject.afresh(case, limit).symptom
+        ):
+            self._unrepeatable(check.name, case, trial, history, limit)
+        else:
+            cause = self._diagnose(trial, trial)
+            known = self._found.get(_key(cause, trial))
+            if self._left > 0 and not (cause and known and len(known.mdp.states) <= 2):
+                smaller = self._shrunk(check, case, trial, began + max(self._left / 2, 1), limit)
+                cause = cause if smaller is trial else self._diagnose(smaller, trial)
+                trial = smaller
+            if not cause and trial.symptom != "hung" and self._left > 0:
+                cause = self._seeded(trial)
+            self.record(check.name, trial, cause)
+        self._left -= time.monotonic() - began
+
+    def explain(self, name: str, trial: Trial, after: Sequence[Case]) -> None:
+        """For a model that the user chose, which is left as it is."""
+        self.record(name, trial, None if after else self._diagnose(trial, trial), after)
+
+    def _shrunk(self, check: Check, case: Case, trial: Trial, deadline: float, limit: float) -> Trial:
+        def fails(smaller: Case) -> bool:
+            try:
+                # The same symptom, on the same kind of model, lest it slip to another fault.
+                if not check.admits(smaller) or Trial(smaller).finite != trial.finite:
+                    return False
+                return self._quick(smaller).symptom == trial.symptom
+            except UsageError:
+                raise
+            except RefdpError:  # an edit left a cycle whose gain is within rounding of 0
+                return False
+
+        smallest = shrink(case, fails, lambda: time.monotonic() < deadline)
+        if smallest == case:
+            return trial
+        confirmed = self.subject.afresh(smallest, min(limit, self.subject.plan.timeout))
+        return confirmed if confirmed.symptom == trial.symptom else trial
+
+    def _seeded(self, trial: Trial) -> Cause | None:
+        for seed in range(1, 9):
+            case = replace(trial.case, seed=(trial.case.seed + seed) % 2**32)
+            if not self.subject.afresh(case, self.subject.patience()).symptom:
+                return Cause(
+                    "depends-on-seed", _VARIES, "It gets this model right on another try, with a new seed."
+                )
+        return None
+
+    def _unrepeatable(
+        self, name: str, case: Case, trial: Trial, history: Sequence[Case], limit: float
+    ) -> None:
+        """The failure did not come again in a new process: it needs earlier calls, or bad luck."""
+        alone = [self.subject.afresh(case, limit).symptom for _ in range(4)]
+        counts = [count for count in (1, 2, 4, 16, 64) if count < len(history)]
+        for after in [] if any(alone) else [history[-count:] for count in (*counts, len(history))]:
+            again = self.subject.afresh(case, limit, after)
+            if after and again.symptom and self.subject.afresh(case, limit, after).symptom:
+                calls = "one other call" if len(after) == 1 else f"{len(after)} other calls"
+                said = f"It gets this model right in a new process, and wrong after {calls}."
+                return self.record(
+                    name, again, Cause("keeps-state", "it keeps state between calls", said), after
+                )
+        said = (
+            "It got this very model right on another try, although random and numpy.random were seeded alike."
+        )
+        self.record(name, trial, Cause("depends-on-seed", _VARIES, said))
+
+    def record(self, name: str, trial: Trial, cause: Cause | None, after: Sequence[Case] = ()) -> None:
+        known = self._found.get(key := _key(cause, trial))
+        if known and (len(known.after), size(known.trial.case)) <= (len(after), size(trial.case)):
+            self._found[key] = replace(known, checks=(*known.checks, name))
+            return
+        label, seeded = cause.name if cause else name, bool(cause and cause.name == "depends-on-seed")
+        test = regression_test(self.subject.solver, self.subject.plan, trial.case, after, label, seeded)
+        self._found[key] = Failure(cause, (*(known.checks if known else ()), name), test, trial, tuple(after))
+
+
+def _key(cause: Cause | None, trial: Trial) -> tuple[str, ...]:
+    if cause:
+        return (cause.name,)
+    return ("", str(trial.symptom), trial.text.partition(":")[0] if trial.symptom == "raised" else "")

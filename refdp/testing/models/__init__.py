@@ -1,0 +1,1 @@
+"""The models that solvers are tried on, and the list of checks that groups them."""

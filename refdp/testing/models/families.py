@@ -1,0 +1,200 @@
+"""Random models. A family is a function from a seeded generator to a model."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import TypeAlias
+
+from hypothesis import Verbosity, given, settings
+from hypothesis.strategies import SearchStrategy
+
+from refdp.core.mdp import MDP
+from refdp.testing.cases import Case, Step, q_of, shares
+from refdp.testing.models.fixed import end, go
+
+Family: TypeAlias = Callable[[Random], Case]
+Amount: TypeAlias = Callable[[Random], float]
+
+# Most are low, since sweeps are what a check costs and only slow convergence needs many.
+GAMMAS = (0.1, 0.25, 0.3, 0.4, 0.5, 0.5, 0.5, 0.6, 2 / 3, 0.7, 0.75, 0.8, 0.8, 0.85, 0.9, 0.9, 0.9)
+
+REWARDS: tuple[Amount, ...] = (
+    lambda rng: rng.uniform(-1, 1),
+    lambda rng: rng.uniform(-3, 3),
+    lambda rng: rng.uniform(0, 1),
+    lambda rng: rng.uniform(-2, 0),
+    lambda rng: round(rng.uniform(-5, 5), 2),
+    lambda rng: rng.uniform(-0.02, 0.02),
+    lambda rng: rng.uniform(-2, 2) if rng.random() < 0.3 else 0,
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The traits of a random model. Each is drawn once for a whole model, so that extremes meet."""
+
+    states: int
+    actions: int
+    gamma: float
+    outcomes: int = 3  # the most in a row
+    reward: Amount = REWARDS[0]
+    paid_by: str = "outcome"  # or "action", "state" or "next"
+    done: float = 0.1  # the share of outcomes
+    terminal: float = 0.0  # the share of states
+    weights: Sequence[float] = (1, 1, 2, 3, 5, 7)
+    onward: bool = False  # no cycle but staying put
+    ragged: bool = False
+    ends: bool = True  # at gamma 1, whether every policy must
+
+    def make(self, rng: Random) -> Case:
+        order = rng.sample(range(self.states), self.states)
+        by_state = [self.reward(rng) for _ in order]
+        resting = {s for s in order[1:] if rng.random() < self.terminal}
+
+        def row(s: int) -> list[Step]:
+            later = order[order.index(s) + 1 :]
+            targets = [s, *later] if self.onward else order
+            count, flat = rng.randint(1, self.outcomes), self.reward(rng)
+            weights = [rng.choice(self.weights) for _ in range(count)]
+            steps = []
+            for p in shares(weights):
+                to = rng.choice(targets)
+                pays = {"action": flat, "state": by_state[s], "next": by_state[to]}
+                done = rng.random() < self.done or (to in resting and self.ends)
+                steps.append(Step(p, to, pays.get(self.paid_by, self.reward(rng)), done))
+            if self.gamma == 1 and self.ends:  # the likeliest outcome ends or makes progress
+                i = steps.index(max(steps))
+                if not steps[i].done and steps[i].next not in later:
+                    progress = later and rng.random() < 0.7
+                    steps[i] = steps[i]._replace(
+                        **{"next": rng.choice(later)} if progress else {"done": True}
+                    )
+            return steps
+
+        def rows(s: int) -> list[list[Step]]:
+            count = rng.randint(1, self.actions) if self.ragged else self.actions
+            return [[Step(1, s, 0, self.ends)] if s in resting else row(s) for _ in range(count)]
+
+        return Case.of(map(rows, range(self.states)), self.gamma)
+
+
+def recipe(rng: Random, episodic: bool) -> Recipe:
+    return Recipe(
+        states=rng.choice((1, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7)),
+        actions=rng.choice((1, 2, 2, 2, 3, 3, 4, 5)),
+        gamma=1 if episodic else rng.choice(GAMMAS),
+        outcomes=rng.choice((1, 2, 2, 3, 3, 4, 6)),
+        reward=rng.choice(REWARDS),
+        paid_by=rng.choice(("outcome", "outcome", "outcome", "action", "state", "next")),
+        done=rng.choice((0, 0, 0.1, 0.2, 0.5)),
+        terminal=rng.choice((0, 0, 0, 0.3)),
+        weights=rng.choice(((1,), (1, 2, 3, 5, 7), (1, 2, 3, 5, 7), (0, 1, 2, 3), (1, 30, 997), (1, math.e))),
+    )
+
+
+def varied(episodic: bool, **traits: object) -> Family:
+    """Models with these traits. One that is a list is drawn from it, and all others at random."""
+
+    def family(rng: Random) -> Case:
+        chosen = {name: rng.choice(x) if isinstance(x, list) else x for name, x in traits.items()}
+        return replace(recipe(rng, episodic), **chosen).make(rng)  # type: ignore[arg-type]
+
+    return family
+
+
+def scaled(episodic: bool, least: int, most: int) -> Family:
+    """Rewards of a size from 10**least to 10**most."""
+
+    def family(rng: Random) -> Case:
+        size = 10 ** rng.uniform(least, most)
+        return varied(episodic, onward=True)(rng).with_rewards(lambda reward: reward * size)
+
+    return family
+
+
+def shaped(episodic: bool, states: int, actions: int, outcomes: int = 2) -> Family:
+    """A model of one shape, where the last action is best somewhere and the last state matters."""
+
+    def family(rng: Random) -> Case:
+        case = Recipe(states, actions, 1 if episodic else 0.5, outcomes, done=0.3 if episodic else 0.05).make(
+            rng
+        )
+        star = (rng.randrange(states), actions - 1)
+        return case.with_rows(lambda s, a, row: [Step(1.0, s, 9.0, True)] if (s, a) == star else row)
+
+    return family
+
+
+def planted(episodic: bool, gaps: Sequence[float], **traits: object) -> Family:
+    """Optimal values are drawn first, then rewards that leave each action one of `gaps` behind."""
+
+    def family(rng: Random) -> Case:
+        case = varied(episodic, terminal=0, **({"actions": [2, 3, 4]} | traits))(rng)
+        level = rng.choice((0, 0, 1))  # with equal values, every tie is between different routes
+        v = [level or rng.randint(-9, 9) / 10 for _ in case.states]
+        best = [rng.randrange(len(rows)) for rows in case.P]
+
+        def row(s: int, a: int, steps: Sequence[Step]) -> list[Step]:
+            future = q_of([step._replace(reward=0) for step in steps], case.gamma, v)
+            reward = v[s] - future - (0 if a == best[s] else rng.choice(gaps))
+            return [step._replace(reward=reward) for step in steps]
+
+        return case.with_rows(row)
+
+    return family
+
+
+def corridor(length: int, gamma: float) -> Family:
+    """Walking to the far end beats quitting, but each improvement shows that to only one more state."""
+
+    def family(rng: Random) -> Case:
+        order = list(range(length))[:: rng.choice((1, -1))]
+        prize = math.ceil(4 / gamma**length)
+        onward = [*(go(to, -1 / 1024) for to in order[1:]), end(prize)]
+        table = {s: rng.sample([end(1, s), walk], 2) for s, walk in zip(order, onward, strict=True)}
+        return Case.of((table[s] for s in range(length)), gamma)
+
+    return family
+
+
+def lake(side: int, gamma: float) -> Family:
+    """A slippery grid with holes and a goal, laid out like FrozenLake: walls repeat an outcome."""
+
+    def family(rng: Random) -> Case:
+        goal = side * side - 1
+        over = {goal, *rng.sample(range(1, goal), goal // 6)}
+
+        def step(s: int, direction: int) -> Step:
+            dy, dx = ((0, -1), (1, 0), (0, 1), (-1, 0))[direction % 4]
+            y, x = (min(max(at, 0), side - 1) for at in (s // side + dy, s % side + dx))
+            to = y * side + x
+            return Step(1 / 3, to, to == goal, to in over)
+
+        def row(s: int, a: int) -> list[Step]:
+            return end(0, s) if s in over else [step(s, a + slip) for slip in (-1, 0, 1)]
+
+        return Case.of(([row(s, a) for a in range(4)] for s in range(goal + 1)), gamma)
+
+    return family
+
+
+def drawn_from(strategy: SearchStrategy[MDP], rng: Random) -> Iterator[Case]:
+    """Endless examples of a Hypothesis strategy.
+
+    Hypothesis is fed bytes, as a fuzzer would feed it. Left to itself it would mix in constants from
+    whatever modules are loaded, so that runs would differ, and would cache them in the user's folder.
+    """
+    found: list[MDP] = []
+
+    @settings(database=None, deadline=None, verbosity=Verbosity.quiet)
+    @given(strategy)
+    def collect(mdp: MDP) -> None:
+        found.append(mdp)
+
+    while True:
+        collect.hypothesis.fuzz_one_input(rng.randbytes(8192))  # type: ignore[attr-defined]
+        if found:
+            case = Case.of_mdp(found.pop())
+            large = max((abs(step.reward) for step in case.steps()), default=0) > 10
+            yield case.with_rewards(lambda reward: reward / 32) if large else case

@@ -1,0 +1,279 @@
+"""Small models that are each aimed at one way of going wrong. The smallest of a list come first."""
+
+from dataclasses import replace
+
+from refdp.testing.cases import Case, Step
+
+model = Case.of
+
+
+def go(to: int, reward: float = 0) -> list[Step]:
+    return [Step(1, to, reward)]
+
+
+def end(reward: float = 0, to: int = 0) -> list[Step]:
+    return [Step(1, to, reward, True)]
+
+
+def loops(gamma: float, *rewards: float) -> Case:
+    """States that each stay put for a reward."""
+    return model([[go(s, reward)] for s, reward in enumerate(rewards)], gamma)
+
+
+def whole(case: Case) -> Case:
+    """With Python integers for rewards, as Taxi and CliffWalking have."""
+    return case.with_rewards(int)
+
+
+BASICS = (
+    loops(0.5, 1),
+    loops(0.5, -1),
+    loops(0.9, 0),
+    model([[go(0, 1), go(0, 2)]], 0.5),
+    model([[go(0, -1), go(0, -3), go(0, -2)]], 0.5),
+    model([[go(1, 1)], [go(0)]], 0.5),
+    model([[go(1)], [go(1, 1)]], 0.9),
+    model([[go(1, -1)], [go(0, -1)]], 0.5),
+    model([[go(0), go(1)], [go(1), go(0)]], 0.9),
+    model([[go(1, 3), go(0, 3)], [go(1, 3), go(0, 3)]], 0.9),
+    model([[go(0, 2), go(1)], [go(1, 5), go(0, -1)]], 0.75),  # patience pays
+    model([[go(0, 2), go(1)], [go(1, 3), go(0, -1)]], 0.5),  # it would pay without the discount
+    model([[[(0.25, 0, r), (0.75, 1, r)]] for r in (1, 0)], 0.5),  # equal rows
+    model([[go(1, 1), [(0.75, 0, 0), (0.25, 1, 0)]], [go(1, -2), go(0, 4)]], 0.5),  # S equals A
+)
+
+ENDINGS = (
+    model([[end(1)]], 0.5),
+    model([[end(-1)]], 0.5),
+    model([[[(0.5, 0, 1), (0.5, 0, 1, True)]]], 0.5),
+    model([[[(0.25, 0, 3, True), (0.75, 0, -2)]]], 0.9),
+    model([[end(1, 1)], [go(1, 1)]], 0.5),  # done on the way into a live state
+    model([[go(0, -1)], [end(0, 0)]], 0.5),
+    model([[end(2, 1)], [end(0, 1)]], 0.9),  # a terminal state as Gymnasium writes it
+    model([[end(0, 0)], [go(2, -1)], [end(-1, 0)]], 0.9),
+    model([[end(1, 1), end(2, 2)], [end(8, 1)] * 2, [end(-8, 2)] * 2], 0.5),  # it would sway the policy
+    model([[go(1), end(1, 1)], [end(4, 1), go(0)]], 0.5),  # one state, entered both ways
+    model([[[(0.5, 1, 0), (0.5, 1, 0, True)]], [go(1, 1)]], 0.5),
+    model([[[(0.5, 1, 0, True), (0.5, 1, 0)]], [go(1, 1)]], 0.5),
+    model([[end(0, 0), go(1)], [end(1, 1), end(0, 1)]], 0.5),  # only one action looks terminal
+    model([[go(1), end(0, 0)], [end(0, 1), end(1, 1)]], 0.5),
+)
+
+OUTCOMES = (
+    model([[[(0.5, 0, 1), (0.5, 0, 1)]]], 0.5),
+    model([[[(0.25, 0, 4), (0.75, 0, -2)]]], 0.5),
+    model([[[(0, 0, 50), (1, 0, 1)]]], 0.5),
+    model([[[(1, 0, 1), (0, 0, -50, True)]]], 0.5),
+    model([[[(0.1, 0, k / 4) for k in range(10)]]], 0.5),  # in floats the sum is not 1
+    model([[[(1 / 3, 0, 1), (1 / 3, 1, 0), (1 / 3, 0, 1)]], [go(1, -1)]], 0.75),
+    model([[[(0.2, 1, 1), (0.3, 0, 0), (0.5, 1, -3)]], [go(0, 2)]], 0.75),
+    model([[[(0.5, 0, 1), (0, 1, 0), (0.5, 1, 0)]], [go(1, 3)]], 0.5),
+    model([[[(0.9, 0, 0), (0.1, 0, 9)], go(0, 1)]], 0.5),
+    model([[[(1 / 70, k % 2, k / 64) for k in range(70)]], [go(0)]], 0.5),
+)
+
+SLOW = (
+    loops(0.99, 1),
+    loops(0.99, 0.01),  # values of 1, where an absolute threshold shows most
+    loops(0.99, -0.01),
+    loops(0.99, 0.01, -0.01, 0),  # the changes cancel, and the last state never moves
+    loops(0.99, 0, 0, 0, 0.01, 0, 0, 0),
+    model([[end(1)], [go(1, -0.0093)]], 0.99),
+    model([[end(0.99 - 1e-5), go(1)], [go(1, 0.01)] * 2], 0.99),  # the right action shows late
+    model([[go(1, 0.017)], [go(0, 0.002)]], 0.99),
+    model([[[(0.99, 0, 0), (0.01, 1, 0)]], [[(0.99, 1, 0.013), (0.01, 0, 0)]]], 0.99),
+)
+
+DISCOUNTS = (
+    *(model([[go(0, 1), go(1, 2)], [go(0, -3), go(1, -1)]], gamma) for gamma in (0, 1e-4, 0.01, 0.1, 1 / 3)),
+    model([[go(1, 1), go(0, 2)], [go(1, 100), end(-1)]], 0),
+    model([[go(0, 1), go(1)], [go(1, 5000), end(1)]], 0.001),
+    *(loops(gamma, 0.1) for gamma in (0.123456789, 0.7071, 0.9512345, 0.985)),
+)
+
+TIES = (
+    model([[end(1), end(1)]], 0.5),
+    model([[go(0, 1), go(0, 1), go(0, 0)]], 0.5),
+    model([[go(0, 0), go(0, 1), go(0, 0), go(0, 1)]], 0.5),  # the mean of the best indexes is a bad one
+    model([[go(0, 1), end(2)]], 0.5),  # a sweep from 0 nears the tie from below
+    model([[end(-2), go(0, -1)]], 0.5),
+    model([[go(1, 1), go(0, 1)], [[(0.3, 0, 1), (0.7, 1, 1)]] * 2], 0.5),  # rounding breaks these both ways
+    model([[go(1, 0.1), end(0.2)], [end(0.2), end(0.2)]], 0.5),
+)
+
+
+def near_tie(gap: float, gamma: float, sign: int = 1) -> Case:
+    """Values near 1, and two routes, each `gap` a step better than its rival, by a detour that costs."""
+    base = sign * 0.9 * (1 - gamma)
+    detour = base + gap * (1 + gamma)
+    return model(
+        [
+            [go(0, base), go(0, base + gap)],
+            [go(1, base + gap), go(1, base)],
+            [go(2, base), go(3, base - gamma / 8)],
+            [go(2, detour + 1 / 8)] * 2,
+            [go(5, base - gamma / 8), go(4, base)],
+            [go(4, detour + 1 / 8)] * 2,
+        ],
+        gamma,
+    )
+
+
+# No gap here is under 2e-7, which leaves room for the usual tolerance of a linear programme, 1e-7.
+NEAR_TIES = (
+    *(model([[end(r), end(r * (1 + gap))]], 0.5) for r in (1, -1000) for gap in (1e-3, 3e-6, -3e-6)),
+    near_tie(1e-3, 0.5),
+    near_tie(4e-5, 0.9, -1),
+    near_tie(3e-6, 0.5),
+    near_tie(4e-7, 0.9),
+    near_tie(2e-7, 0.95, -1),
+    model([[go(0, 0.009), go(0, 0.009 + 2e-7)]], 0.99),
+    model([[go(0, 1 + 3e-6), go(0, 1)]], 0.99),
+)
+
+RARE = (
+    *(
+        model([[[(1 - p, 0, 0.25), (p, 0, sign / p, True)]]], 0.5)
+        for p, sign in ((1e-2, 1), (1e-3, -1), (1e-5, 1), (1e-7, -1), (5e-10, 1))
+    ),
+    model([[[(1e-4, 0, -2e4, True), (1 - 1e-4, 0, 1, True)], end(0)]], 0.5),
+    model([[[(0.999, 0, 0), (0.001, 1, 0)]], [end(1)]], 0.9),
+    model([[[(2e-6, 1, 0), (1 - 2e-6, 0, 0)]], [end(1)]], 0.95),
+    model([[[(1 - 2e-6, 0, 0.1), (2e-6, 0, 0.1, True)]]], 0.9),
+)
+
+# A large value is never on a cycle of two or more states, where rounding could keep a sweep's change
+# above a small absolute threshold for ever.
+SIZES = (
+    *(loops(0.5, reward) for reward in (1 / 3, 2e-6, -3e-5, 0.0123456789, 123456.789)),
+    model([[end(-3e7), end(-2e7)]], 0.5),
+    model([[go(0, -40001), go(0, -40000)]], 0.9),
+    model([[end(3e9), end(5e9)]], 0.5),
+    model([[[(0.5, 0, 100000.7, True), (0.5, 0, -100000.1, True)], end(0.299)]], 0.5),
+    model([[go(0, 1e-6), go(0, 3e-6)]], 0.9),
+    model([[go(1, 500), end(1000)], [end(2000), end(-2000)]], 0.5),
+)
+
+RAGGED = (
+    model([[go(1, -1), go(1, -2)], [end(-1)]], 0.5),
+    model([[go(1, 1)], [end(1), end(2)]], 0.5),
+    model([[go(1, -1)], [end(-3), end(-2), end(-1)], [go(0, -1), go(1, -1)]], 0.5),
+    model([[end(-3e7)], [end(-1), go(0)]], 0.5),
+    model([[end(1)], [go(0), end(0), end(2)], [end(1)]], 0.5),
+)
+
+NO_ACTIONS = (
+    model([[go(1, 1)], []], 0.5),
+    model([[], [go(0, -1), go(1, -2)]], 0.5),
+    model([[go(1, -1), go(2, -1)], [], [end(-1, 1)]], 0.9),
+)
+
+ABSORBING = (
+    loops(1, 0),
+    model([[go(1, -1)], [go(1)]], 1),
+    model([[go(0)] * 2, [go(0, 1), [(0.5, 0, 3), (0.5, 1, -1)]]], 1),
+    model([[go(1, 2)], [go(2)], [go(1)]], 1),
+)
+
+FREE_LOOPS = (
+    model([[go(0), end(1)]], 1),  # staying is greedy, and earns nothing
+    model([[end(1), go(0)]], 1),
+    model([[end(-1), go(0)]], 1),  # -1 is a fixed point too
+    model([[go(0), end(-1)]], 1),
+    model([[go(1), end(1)], [go(0), end(2)]], 1),
+    model([[end(-1), go(1)], [end(-2), go(0)]], 1),
+    model([[go(0), go(1, 1)], [go(1)] * 2], 1),
+    model([[[(1, 0, 0), (0, 0, 1, True)], end(1)]], 1),  # an exit of probability 0 is none
+)
+
+PHANTOMS = (
+    model([[go(0), go(1, 1)], [end(-1)] * 2], 1),  # sweeps from 0 keep a reward and put off its cost
+    model([[go(1, 3), go(0)], [end(-2)] * 2], 1),
+    model([[go(1), go(2, 2)], [go(0)] * 2, [go(3)] * 2, [end(-3)] * 2], 1),
+)
+
+COSTLY_LOOPS = (
+    model([[go(0, -1), end(-2)]], 1),
+    model([[end(-2), go(0, -1)]], 1),
+    model([[go(0, -0.01), end(-5)]], 1),
+    model([[go(1, 1)] * 2, [go(0, -2), end(-3)]], 1),
+    model([[go(1, 1)] * 2, [go(0, -1), end(0)]], 1),  # a balanced cycle, which the best policy leaves
+    model([[[(1, 0, -1), (0, 0, 0, True)], end(-2)]], 1),
+)
+
+INFINITE = (
+    loops(1, 1),
+    loops(1, -1),
+    model([[end(5), go(0, 0.001)]], 1),
+    model([[[(0, 1, 0), (1, 0, 1, True)]], [go(1, -1)]], 1),
+    model([[[(0.01, 1, 0), (0.99, 0, 10, True)], end(1)], [go(1, -1)] * 2], 1),
+    model([[go(1, -1), end()], [go(0, 2)] * 2], 1),
+)
+
+UNDEFINED = (
+    model([[go(1, 1)], [go(0, -1)]], 1),
+    model([[go(1, 2)] * 2, [go(0, -2), end(-9)]], 1),
+    model([[[(0.5, 1, 0), (0.5, 2, 0)]], [go(1, 1)], [go(2, -1)]], 1),
+)
+
+NEAR_ONE = (
+    loops(0.999, 1),
+    loops(0.999, -0.001),
+    loops(0.9999, 1e-4),
+    model([[end(900), go(0, 1)]], 0.999),
+    model([[[(0.99, 0, 1), (0.01, 0, 0, True)]]], 0.999999),
+    model([[[(0.5, 0, 1), (0.5, 0, 0, True)]]], 1 - 2**-40),
+)
+
+TINY = (
+    loops(0.99, 1e-300),
+    loops(1e-300, 1),
+    loops(0.999, 5e-9),
+    model([[go(0, 1e-8), go(1)], [go(1, 3e-8)] * 2], 0.99),
+    model([[go(0, 0.009), go(0, 0.009 + 2e-8)]], 0.99),
+    near_tie(4e-9, 0.999),
+    model([[[(1 - 2**-44, 0, 0), (2**-44, 0, 2.0**44, True)]]], 0.5),
+)
+
+HUGE = (
+    *(model([[end(-3 * size), end(-2 * size)]], 0.5) for size in (1e10, 1e20, 1e40, 1e200)),
+    *(loops(0.9, size) for size in (1e12, -1e18, 1e100)),
+    model([[go(1, 1e15), end(1e15)], [go(1, 1e14), end(0)]], 0.5),
+    model([[[(0.5, 0, 2**30 + 1, True), (0.5, 0, -(2**30), True)], end(0.25)]], 0.5),
+)
+
+INTEGERS = (
+    whole(model([[go(1, 1)], [go(0)]], 0.5)),
+    whole(model([[go(0, -1), go(1, -2)], [end(-1), go(0, 1)]], 0.9)),
+    replace(whole(model([[go(0, 1), end(2)]], 0)), gamma=0),
+)
+
+LONG_EPISODES = (
+    model([[[(1 - 2**-10, 0, 1), (2**-10, 0, 0, True)]]], 1),
+    model([[[(1 - 2**-13, 0, 0), (2**-13, 0, 1, True)]]], 1),
+)
+
+
+def _repeats() -> list[Case]:
+    """Models in a row that differ in one thing only, which any cache must notice."""
+    first = model([[go(0, 1), [(0.75, 1, 0), (0.25, 0, 0)]], [go(1, 3), end(2)]], 0.75)
+    variants = [
+        replace(first, gamma=0.25),
+        first.with_rewards(lambda reward: -reward),
+        first.with_steps(lambda step: step._replace(done=False, reward=3 * step.reward)),
+        first.with_steps(lambda step: step._replace(done=step.done or step.reward == 3)),
+        first.with_steps(lambda step: step._replace(next=1 - step.next)),
+        first.with_steps(lambda step: step._replace(p=1 - step.p if step.p < 1 else 1.0)),
+        first.with_rows(lambda s, a, row: end(7.0) if (s, a) == (1, 1) else row),
+        first.with_actions(lambda s: (1, 0)),
+    ]
+    return [first, *(case for variant in variants for case in (first, Case.of(variant.P, variant.gamma)))]
+
+
+REPEATS = tuple(_repeats())
+
+
+def probe(gamma: float) -> Case:
+    """An easy model on which values, a policy and q-values cannot be taken for one another."""
+    rewards = [(11.5, 17.25, 13), (29.5, 21, 23.75), (31, 34.5, 38.25), (47.5, 42, 44.25), (52, 59.75, 55.5)]
+    return model([[end(reward, s) for reward in row] for s, row in enumerate(rewards)], gamma)

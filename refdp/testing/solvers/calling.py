@@ -1,0 +1,229 @@
+"""Calling a Python function as it is written, and flattening what it returns. This runs in the child."""
+
+import copy
+import inspect
+import reprlib
+from collections.abc import Callable, Iterator, Mapping, Set
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from refdp.formats.export import to_arrays
+from refdp.testing.cases import Case, Task, UsageError
+
+Layout: TypeAlias = Literal["table", "sas", "ass", "sas-sparse", "ass-sparse", "mdp"]
+
+NAMES = {
+    "gamma": "gamma discount discount_factor discount_rate beta df γ",  # noqa: RUF001
+    "P": "p t transitions transition_probs table model mdp",
+    "R": "r rewards reward",
+    "env": "env environment",
+    "policy": "pi policy π",
+    "values": "v values value value_function value_from_policy",
+    "states": "ns n_states num_states",
+    "actions": "na n_actions num_actions",
+    "theta": "theta tol tolerance epsilon eps threshold θ",
+}
+"""What a parameter is given, by its name in lower case."""
+_MEANING = {name: meaning for meaning, names in NAMES.items() for name in names.split()}
+RESULT_NAMES = {"values": ("values", "V", "v", "value"), "policy": ("policy", "pi", "sigma")}
+THETA = 1e-10
+
+
+class _Environment(dict[int, Any]):
+    """A table that also passes for a Gymnasium environment."""
+
+    def __getattr__(self, name: str) -> object:
+        states, actions = len(self), max(map(len, self.values()))
+        known = {"P": self, "env": self, "unwrapped": self, "nS": states, "nA": actions}
+        known |= {"observation_space": SimpleNamespace(n=states), "action_space": SimpleNamespace(n=actions)}
+        if name not in known:
+            raise AttributeError(f"refdp's stand-in for an environment has {', '.join(known)}, but no {name}")
+        return known[name]
+
+
+@dataclass(frozen=True)
+class Convention:
+    task: Task
+    layout: Layout
+    arguments: Mapping[str, object]
+
+    @property
+    def order(self) -> list[str]:
+        """The arguments in the order that a function gets them if its parameters have other names."""
+        model = {"table": ["P", "gamma"], "mdp": ["P"]}.get(self.layout, ["P", "R", "gamma"])
+        given = {"solve": [], "evaluate": ["policy"], "improve": ["values"]}[self.task]
+        return model + given if self.layout == "mdp" else given + model
+
+
+class Caller:
+    def __init__(self, function: Callable[..., object], convention: Convention) -> None:
+        self.function, self.convention = function, convention
+        self.by_position, self.by_name = _bind(function, convention)
+        # Every call gets this one dict, refilled, as Python may reuse an address: a cache by id must show.
+        self._table: dict[int, Any] = {}
+
+    def inputs(self, case: Case) -> dict[str, Any]:
+        layout = self.convention.layout
+        inputs: dict[str, Any] = {"gamma": case.gamma, "states": len(case.P), "actions": case.width}
+        if layout == "table":
+            self._table.clear()
+            self._table.update(case.table())
+            inputs |= {"P": self._table, "env": _Environment(self._table)}
+        elif layout == "mdp":
+            inputs["P"] = case.mdp
+        else:
+            order: Any = layout[:3]
+            inputs["P"], inputs["R"] = to_arrays(case.mdp, layout=order, sparse=layout.endswith("sparse"))
+            if not case.ragged and all(type(step.reward) is int for step in case.steps()):
+                inputs["R"] = inputs["R"].astype(np.int64)
+        if case.values is not None:
+            inputs["values"] = np.array(case.values)
+        if case.policy is not None:
+            inputs["policy"] = _policy(case)
+        return inputs
+
+    def __call__(self, case: Case) -> dict[str, Any]:
+        inputs = self.inputs(case)
+        before = {name: x if self.convention.layout == "mdp" else _snapshot(x) for name, x in inputs.items()}
+        # An improvement that asks for the current policy may write the new one over it.
+        offered = {"theta": THETA, "policy": np.zeros(len(case.P), dtype=int)} | inputs
+        offered |= {f"={name}": value for name, value in self.convention.arguments.items()}
+        result = self.function(
+            *(offered[meaning] for meaning in self.by_position),
+            **{name: offered[meaning] for name, meaning in self.by_name.items()},
+        )
+        return {
+            "parts": {name: _plain(part, case) for name, part in _parts(result).items()},
+            "returned": _outline(result),
+            "changed": [name for name in inputs if not _same(before[name], inputs[name])][:1],
+        }
+
+
+def _bind(function: Callable[..., object], convention: Convention) -> tuple[list[str], dict[str, str]]:
+    """What to pass by position, and what by name. A name that starts with = is one of the user's arguments."""
+    by_name = {name: f"={name}" for name in convention.arguments}
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):  # compiled code may have none
+        return convention.order, by_name
+    parameters = [p for p in signature.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    kinds = {p.kind for p in signature.parameters.values()}
+    waiting, bound = convention.order, dict(by_name)
+    extras = ["theta", "states", "actions", *(["policy"] if convention.task == "improve" else [])]
+    for p in parameters:
+        meaning = _MEANING.get(p.name.lower(), "")
+        stands_for = "P" if meaning == "env" and convention.layout == "table" else meaning
+        if p.name not in bound and stands_for in waiting:
+            waiting.remove(stands_for)
+            bound[p.name] = meaning
+        elif p.name not in bound and meaning in extras and p.default is p.empty:
+            bound[p.name] = meaning
+    for p in parameters:
+        if waiting and p.name not in bound and _MEANING.get(p.name.lower()) not in extras:
+            bound[p.name] = waiting.pop(0)
+    if waiting == ["gamma"] and inspect.Parameter.VAR_KEYWORD in kinds and parameters:
+        bound["gamma"] = waiting.pop()
+
+    # Arguments go by position as far as they can, which is what any wrapper passes on.
+    by_position = []
+    for p in parameters:
+        if p.kind is p.KEYWORD_ONLY or p.name not in bound:
+            break
+        by_position.append(bound.pop(p.name))
+    try:
+        signature.bind(*by_position, *waiting, **bound)
+        if waiting and inspect.Parameter.VAR_POSITIONAL not in kinds:
+            raise TypeError(f"it has no parameter for {waiting[0]}")
+    except TypeError as error:
+        bare = ", ".join(signature.parameters)
+        raise UsageError(
+            f"a function of ({bare}) cannot be called with ({', '.join(convention.order)}): {error}. "
+            "Choose another layout or task, give other parameters as arguments, or wrap it in a lambda"
+        ) from None
+    return by_position + waiting, bound
+
+
+def _policy(case: Case) -> object:
+    assert case.policy is not None
+    if case.form == "matrix":
+        return np.array([[*row, *[0.0] * (case.width - len(row))] for row in case.policy])
+    if case.form == "nested dict":
+        return {s: dict(enumerate(row)) for s, row in enumerate(case.policy)}
+    actions = {s: row.index(max(row)) if row else 0 for s, row in enumerate(case.policy)}
+    if case.form == "array":
+        return np.array(list(actions.values()))
+    return actions if case.form == "dict" else lambda s: actions[s]
+
+
+def _snapshot(x: Any) -> Any:
+    if isinstance(x, dict):  # far quicker than deepcopy, and outcomes are tuples
+        return {key: _snapshot(inner) for key, inner in x.items()}
+    if isinstance(x, list):
+        return list(map(_snapshot, x))
+    return copy.deepcopy(x) if hasattr(x, "shape") else x
+
+
+def _same(before: Any, after: Any) -> bool:
+    if isinstance(before, dict):
+        return (
+            isinstance(after, dict)
+            and before.keys() == after.keys()
+            and all(_same(inner, after[key]) for key, inner in before.items())
+        )
+    if isinstance(before, list):
+        return isinstance(after, list) and len(before) == len(after) and all(map(_same, before, after))
+    if hasattr(before, "toarray"):
+        return np.array_equal(before.toarray(), after.toarray())
+    if isinstance(before, np.ndarray):
+        return np.array_equal(before, after)
+    return before is after or (type(before) is type(after) and bool(before == after))
+
+
+def _parts(result: Any) -> dict[str, object]:
+    """Everything in a result that could be the values or the policy."""
+    if isinstance(result, Iterator):
+        result = tuple(result)
+    if isinstance(result, Mapping):
+        named = {key: part for key, part in result.items() if isinstance(key, str)}
+        return named or {"all": result}
+    parts = {str(i): part for i, part in enumerate(result[:8])} if isinstance(result, (tuple, list)) else {}
+    if not isinstance(result, np.ndarray):
+        names = [name for names in RESULT_NAMES.values() for name in names]
+        parts |= {name: getattr(result, name) for name in names if hasattr(result, name)}
+    return parts | {"all": result}
+
+
+def _outline(result: object) -> str:
+    if isinstance(result, tuple) and len(result) < 8:
+        return f"({', '.join(map(_outline, result))})"
+    shape = getattr(result, "shape", ()) or (len(result) if isinstance(result, (list, tuple, dict)) else "")
+    return "None" if result is None else f"{type(result).__name__}{f' of {shape}' if shape else ''}"
+
+
+def _plain(x: Any, case: Case, depth: int = 0) -> Any:
+    """Lists, dicts and numbers that JSON can carry. Anything else becomes text, which reads as no answer."""
+    try:
+        if x is None or isinstance(x, (bool, int, str)):
+            return x
+        if isinstance(x, Set) and depth:
+            return {str(int(action)): 1 / len(x) for action in x}
+        if isinstance(x, Mapping):
+            keys = case.states if hasattr(x, "__missing__") and not depth else x
+            return {str(_plain(key, case, 2)): _plain(x[key], case, depth + 1) for key in keys}
+        if hasattr(x, "toarray"):
+            x = x.toarray()
+        if hasattr(x, "tolist"):
+            if np.ndim(x) > 2 - depth and np.size(x) > 1:
+                return _outline(x)
+            return _plain(x.tolist(), case, depth) if np.size(x) < 2**18 else _outline(x)
+        if hasattr(x, "__len__"):
+            fits = depth < 2 and len(x) <= 2 * max(len(case.P), case.width) + 8
+            return [_plain(inner, case, depth + 1) for inner in x] if fits else _outline(x)
+        if callable(x) and not depth:
+            return [_plain(x(s), case, 1) if case.P[s] else None for s in case.states]
+        return float(x)
+    except Exception as error:
+        return f"{_outline(x)}, which raised {reprlib.repr(error)}"

@@ -1,0 +1,175 @@
+"""The parent's side: one long-lived child, restarted when it dies, and how long it is waited for."""
+
+import base64
+import json
+import re
+import signal
+import sys
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from refdp.testing.cases import Case, UsageError
+from refdp.testing.solvers import worker
+from refdp.testing.solvers.calling import Convention
+from refdp.testing.solvers.process import Child, Silence
+from refdp.testing.solvers.sources import Command, Solver, name_of
+
+PROTOCOL = 1
+Process: TypeAlias = Literal["fork", "spawn"]
+Mishap: TypeAlias = Literal["raised", "exited", "crashed", "hung"]
+
+_LOADING = 3  # times the timeout
+_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
+
+
+def default_process() -> Process:
+    """A fork can run any closure, but macOS's system libraries and these thread pools do not survive one."""
+    safe = sys.platform == "linux" and not {"jax", "tensorflow", "torch"} & sys.modules.keys()
+    return "fork" if safe else "spawn"
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The parts of a result by name or position, or the mishap that came instead. `text` describes either."""
+
+    text: str
+    mishap: Mishap | None = None
+    parts: dict[str, Any] = field(default_factory=dict)
+    changed: str | None = None
+
+
+class Session:
+    def __init__(self, solver: Solver, convention: Convention, process: Process, timeout: float) -> None:
+        self.solver, self.convention, self.process, self.timeout = solver, convention, process, timeout
+        self.history: list[Case] = []  # what the present child has been asked
+        self.printed = ""
+        self.slowest = 0.0
+        self._warm_up: float | None = None  # what a child's first call took, which may compile
+        self._child: Child | None = None
+
+    def start(self) -> list[str]:
+        """Start a child. For a whole file or module, this returns the textbook functions that it has."""
+        if isinstance(self.solver, Command):
+            self._child = Child(self.solver.words)
+            return []
+        if self.process == "fork":
+            self._child = Child(partial(worker.serve_forked, self.solver, self.convention))
+        else:
+            payload = self._pickled()
+            self._child = Child([sys.executable, "-Pc", f"import {worker.__name__} as w; w.serve_spawned()"])
+            self._child.send(json.dumps(sys.path, default=str).encode())
+            self._child.send(payload)
+        limit = _LOADING * max(self.timeout, 10)
+        try:
+            greeting = json.loads(self._child.receive(time.monotonic() + limit))
+        except Silence as silence:
+            reply = self._silent(silence, limit)
+            raise UsageError(f"{name_of(self.solver)} cannot be loaded. {reply.text}") from None
+        if "unusable" in greeting:
+            raise UsageError(greeting["unusable"])
+        self._child.output.clear()
+        return list(greeting["ready"])
+
+    def _pickled(self) -> bytes:
+        import cloudpickle
+
+        try:
+            return base64.b64encode(cloudpickle.dumps((self.solver, self.convention)))
+        except Exception as error:
+            raise UsageError(
+                f'the solver cannot be sent to a new process ({error}); try process="fork"'
+            ) from None
+
+    def close(self) -> None:
+        child, self._child, self.history = self._child, None, []
+        if child is not None:
+            child.close()
+
+    def ask(self, case: Case, limit: float) -> Reply:
+        if self._child is None:
+            self.start()
+        assert self._child is not None
+        first = not self.history
+        if first:
+            limit += min(limit, self.timeout) if self._warm_up is None else 2 * self._warm_up
+        request = {"protocol": PROTOCOL, "task": self.convention.task} | case.document()
+        if isinstance(self.solver, Command):
+            request.pop("form", None)
+        self.history.append(case)
+        self._child.output.clear()
+        self._child.send(json.dumps(request).encode())
+        began = time.monotonic()
+        try:
+            reply = self._reply(self._child, began + limit)
+        except Silence as silence:
+            return self._silent(silence, limit)
+        took = time.monotonic() - began
+        if first:
+            self._warm_up = max(took, self._warm_up or 0)
+        else:
+            self.slowest = max(took, self.slowest)
+        self.printed = self.printed or _last_lines(self._child.output, 1)
+        return reply
+
+    def _reply(self, child: Child, deadline: float) -> Reply:
+        while True:
+            line = child.receive(deadline)
+            try:
+                document = json.loads(line)
+            except (ValueError, RecursionError):
+                document = None
+            match document:
+                case {"parts": dict(parts), "returned": str(text), "changed": list(changed)}:
+                    return Reply(f"It returned {text}.", None, parts, changed[0] if changed else None)
+                case {"exit": str(text)}:
+                    return Reply(f"It called sys.exit: {text}", "exited")
+                case {"error": error} if error is not None:
+                    return Reply(f"It raised {str(error)[:1200]}", "raised")
+                case {"values": _} | {"policy": _} if "protocol" not in document:
+                    return Reply(f"It replied with {' and '.join(map(repr, document))}.", None, document)
+            child.note(line + b"\n")  # a stray print
+            if time.monotonic() > deadline:
+                raise Silence(None)
+
+    def _silent(self, silence: Silence, limit: float) -> Reply:
+        assert self._child is not None
+        if silence.status is None:
+            self._child.terminate()
+        output = self._child.output
+        self.close()
+        if silence.status is None:
+            text = (
+                f"It gave no answer in {limit:.0f} s."
+                if limit >= 2
+                else f"It gave no answer in {limit:.1f} s."
+            )
+            if isinstance(self.solver, Command):
+                text += " A reply is one line of JSON, with a newline, and must be flushed."
+        elif silence.status < 0:
+            text = (
+                f"Its process was killed by signal {-silence.status} ({signal.strsignal(-silence.status)})."
+            )
+        else:
+            text = f"Its process ended, with status {silence.status}."
+        frames = _FRAME.findall(output.decode(errors="replace"))
+        theirs = [
+            frame for frame in frames if not frame[0].startswith(("<frozen", str(Path(__file__).parent)))
+        ]
+        ours = next(
+            (i for i, frame in enumerate(frames) if frame[0].startswith(str(Path(__file__).parent))), 0
+        )
+        if own := [frame for frame in theirs if ours and frame[0] == frames[ours - 1][0]]:
+            text += f"\nIt was in {own[0][2]}, in {Path(own[0][0]).name}."
+        elif not frames and (said := _last_lines(output, 6)):
+            text += f"\nIts last output:\n{said}"
+        return Reply(
+            text, "hung" if silence.status is None else "crashed" if silence.status < 0 else "exited"
+        )
+
+
+def _last_lines(output: bytearray, count: int) -> str:
+    lines = output.decode(errors="replace").strip().splitlines()
+    return "\n".join(line[:160] for line in lines[-count:])

@@ -1,0 +1,194 @@
+"""Judging one reply to one case against the exact answer."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import permutations
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from refdp.core.arrays import Floats
+from refdp.core.errors import AnswerError, UndefinedValueError
+from refdp.core.mdp import MDP
+from refdp.core.operators import residual
+from refdp.core.policy import labelled, read_policy
+from refdp.core.values import read_values
+from refdp.oracle.judging import judge_against
+from refdp.oracle.solving import solve
+from refdp.oracle.verdict import Verdict
+from refdp.oracle.verification import Solution
+from refdp.testing.cases import Case, Step, Weights, q_of
+from refdp.testing.promises import TITLES, Measure, Promise
+from refdp.testing.solvers.calling import RESULT_NAMES
+from refdp.testing.solvers.session import Mishap, Reply
+
+Symptom: TypeAlias = Measure | Mishap | Literal["unreadable", "changed", "undefined"]
+Roles: TypeAlias = Mapping[str, str]
+"""Which part of a result is the "values", and which the "policy"."""
+
+
+def _problem(case: Case) -> MDP:
+    """The model whose optimum answers the case, so that one judge serves all three tasks."""
+    if (policy := case.policy) is not None:  # only the policy's mixture of actions is on offer
+        return MDP(
+            [
+                [[step._replace(p=w * step.p) for w, row in zip(ws, rows, strict=True) if w for step in row]]
+                if rows
+                else []
+                for ws, rows in zip(policy, case.P, strict=True)
+            ],
+            case.gamma,
+        )
+    if (v := case.values) is not None:  # each action pays its q and ends
+        return case.with_rows(lambda s, a, row: [Step(1.0, s, q_of(row, case.gamma, v), True)]).mdp
+    return case.mdp
+
+
+@lru_cache(maxsize=4096)
+def exact_answer(case: Case) -> "Solution[Any] | str":
+    """The solution, or why the value is undefined."""
+    try:
+        return solve(_problem(case))
+    except UndefinedValueError as error:
+        return str(error)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A case, what the solver made of it, and the first promise that this broke, if any."""
+
+    case: Case
+    symptom: Symptom | None = None
+    text: str = ""
+    values: tuple[float, ...] | None = None
+    policy: Weights | None = None
+
+    @cached_property
+    def solution(self) -> "Solution[Any] | None":
+        answer = exact_answer(replace(self.case, seed=0, form="array"))
+        return None if isinstance(answer, str) else answer
+
+    @property
+    def expected(self) -> Floats:
+        """The exact values, rounded; NaN where they are undefined."""
+        return self.solution.certificate.values.floats if self.solution else np.full(len(self.case.P), np.nan)
+
+    @property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.expected).all())
+
+    @cached_property
+    def scale(self) -> float:
+        return float(abs(self.expected[np.isfinite(self.expected)]).max(initial=1))
+
+    @cached_property
+    def error(self) -> float:
+        """The largest value error, where values were returned and all are finite."""
+        if self.values is None or not self.finite:
+            return math.inf
+        return float(abs(self.values - self.expected).max())
+
+    def verdict(self, **answer: object) -> Verdict:
+        assert self.solution is not None
+        return judge_against(self.solution, tolerance=0, **answer)
+
+
+def _keyed(part: Any) -> Any:
+    """JSON's keys are text, and those of states and actions are integers."""
+    if isinstance(part, dict):
+        return {int(k) if re.fullmatch("[0-9]{1,9}", str(k)) else k: _keyed(x) for k, x in part.items()}
+    return list(map(_keyed, part)) if isinstance(part, list) else part
+
+
+def _flat(part: Any, case: Case, policy: bool) -> Any:
+    """A column or a row of a matrix as a vector. With one action, [[1], [1]] is a policy as it stands."""
+    part = _keyed(part)
+    if not (isinstance(part, list) and part and all(isinstance(row, list) for row in part)):
+        return part
+    if all(len(row) == 1 for row in part) and not (policy and case.width == 1 and [1] in part):
+        return [row[0] for row in part]
+    return part[0] if len(part) == 1 < len(case.P) else part
+
+
+def read_part(role: str, part: Any, case: Case) -> Any:
+    """Values as a tuple of floats, or a policy as `Weights`."""
+    labels = case.mdp.labels
+    if role == "values":
+        return tuple(np.asarray(read_values(labels, _flat(part, case, False), exact=False)).tolist())
+    policy = labelled(labels, read_policy(labels, _flat(part, case, True)))
+    rows = [row if isinstance(row, Mapping) else {row: 1} for row in policy.values()]
+    return tuple(tuple(float(row.get(a, 0)) for a in range(len(case.P[s]))) for s, row in enumerate(rows))
+
+
+def find_roles(reply: Reply, case: Case, wanted: Sequence[str]) -> Roles | None:
+    """The parts that read as what is wanted: by name if they have one, and else the nearest values."""
+
+    def misfit(role: str, key: str) -> tuple[bool, float]:
+        read = read_part(role, reply.parts[key], case)
+        if role == "policy":
+            return key not in RESULT_NAMES[role], 0
+        return key not in RESULT_NAMES[role], Trial(case, values=read).error
+
+    options = []
+    for keys in permutations(list(reply.parts)[:16], len(wanted)):
+        try:
+            options.append(
+                (list(map(misfit, wanted, keys)), len(options), dict(zip(wanted, keys, strict=True)))
+            )
+        except AnswerError:
+            continue
+    return min(options)[2] if options else None
+
+
+def _usual_roles(reply: Reply, wanted: Sequence[str]) -> Roles:
+    """Where a result that cannot be read should have had its parts."""
+    paired = "1" in reply.parts and not isinstance(reply.parts["0"], (int, float))
+    usual = {"values": "0", "policy": "1"} if paired else dict.fromkeys(wanted, "all")
+    return {role: next((k for k in RESULT_NAMES[role] if k in reply.parts), usual[role]) for role in wanted}
+
+
+def judge_reply(case: Case, reply: Reply, roles: Roles | None, promise: Promise) -> Trial:
+    trial = Trial(case)
+    if reply.mishap:
+        refused = reply.mishap == "raised" and not trial.finite  # a right way to meet such a model
+        return trial if refused else Trial(case, reply.mishap, reply.text)
+    wanted = promise.parts
+    roles = roles or find_roles(reply, case, wanted) or _usual_roles(reply, wanted)
+    if len(set(roles.values())) < len(roles) or not all(key in reply.parts for key in roles.values()):
+        hint = ' If it is meant to give only one, say so: promise="values" or "policy".' * (len(wanted) > 1)
+        return Trial(case, "unreadable", f"{reply.text} It should give {' and '.join(wanted)}.{hint}")
+    try:
+        read = {role: read_part(role, reply.parts[key], case) for role, key in roles.items()}
+    except AnswerError as error:
+        if trial.solution is None:  # NaN or None says that there is no value
+            return trial
+        return Trial(case, "unreadable", f"{reply.text} That cannot be read: {error}.")
+    trial = replace(trial, **read)
+    if trial.solution is None:
+        why = exact_answer(replace(case, seed=0, form="array"))
+        return replace(trial, symptom="undefined", text=f"It should have raised or returned NaN: {why}.")
+    for measure in promise.tolerances:
+        size, notes = _measure(trial, measure)
+        if not size <= (allowed := promise.allowed(measure, trial.scale)):
+            title = "shortfall of q" if case.values is not None else TITLES[measure]
+            text = f"The {title} is {size:.3g}, and {allowed:.3g} is allowed."
+            return replace(trial, symptom=measure, text="\n".join([text, *notes]))
+    if reply.changed:
+        return replace(trial, symptom="changed", text=f"The answer is right, but it changed {reply.changed}.")
+    return trial
+
+
+def _measure(trial: Trial, measure: Measure) -> tuple[float, Sequence[str]]:
+    assert trial.solution is not None
+    if measure == "policy":
+        verdict = trial.verdict(policy=[dict(enumerate(row)) for row in trial.policy or ()])
+        return float(verdict.policy_loss or 0), verdict.reasons[trial.case.values is not None : -1]
+    if measure == "values" or not trial.finite or not math.isfinite(trial.error):
+        return float(trial.verdict(values=trial.values).value_error or 0), ()
+    assert trial.values is not None
+    if measure == "residual":
+        return float(residual(trial.solution.mdp, trial.values)), ()
+    return float(np.ptp(trial.values - trial.expected)) / 2, ()
