@@ -89,10 +89,12 @@ class Column(Frozen):
         used, index = np.unique(self.index[positions], return_inverse=True)
         return Column(self.entries[used], index)
 
+    def signed(self) -> Vector:
+        """Machine numbers with the same signs as the entries."""
+        return self.entries if self.index is None else self.map(_sign, np.int8)
+
     def signs(self) -> Vector:
-        if self.index is None:
-            return (self.entries > 0).view(np.int8) - (self.entries < 0).view(np.int8)
-        return self.map(_sign, np.int8)
+        return np.sign(self.signed())
 
 
 _RATIOS = frozenset({int, Fraction, fmpq})
@@ -115,15 +117,14 @@ class Distributions(Frozen):
         rows = Distributions(offsets, given)
         if not (lengths := lengths_of(offsets)).all():
             raise ModelError(f"{place(int(lengths.argmin()))}: the probabilities sum to 0, not 1")
-        if (negative := given.signs() < 0).any():
+        if (negative := given.signed() < 0).any():
             entry = negative.argmax()
             (value,) = given.take(np.array([entry])).map(numbers.meant)
             row = int(np.searchsorted(offsets, entry, side="right")) - 1
             raise ModelError(f"{place(row)}: the probability {numbers.brief(value)} is negative")
         if given.index is None:
             # Floats settle every row but those at the very edge of the tolerance.
-            with np.errstate(over="ignore"):
-                doubtful = np.flatnonzero(abs(rows._float_sums() - 1) > 0.999 / ROW_TOLERANCE)
+            doubtful = np.flatnonzero(abs(rows.float_sums - 1) > 0.999 / ROW_TOLERANCE)
             for row in doubtful.tolist():
                 alone = given.take(np.arange(offsets[row], offsets[row + 1]))
                 _read_rows(np.array([0, len(alone)]), alone, lambda _, row=row: place(row))  # type: ignore[misc]
@@ -131,8 +132,11 @@ class Distributions(Frozen):
             vars(rows)["exact"] = _read_rows(offsets, given, place)
         return rows
 
-    def _float_sums(self) -> Floats:
-        return np.add.reduceat(self.given.entries, self.offsets[:-1])
+    @cached_property
+    def float_sums(self) -> Floats:
+        """Each row's sum in floats, for a column of float64."""
+        with np.errstate(over="ignore"):
+            return read_only(np.add.reduceat(self.given.entries, self.offsets[:-1]))
 
     @cached_property
     def exact(self) -> tuple[Vector, Vector]:
@@ -141,7 +145,7 @@ class Distributions(Frozen):
 
     @cached_property
     def positive(self) -> Mask:
-        return read_only(self.given.signs() > 0)
+        return read_only(self.given.signed() > 0)
 
     @cached_property
     def floats(self) -> Floats:
@@ -151,7 +155,7 @@ class Distributions(Frozen):
         reading. For any other they are the exact ones, rounded.
         """
         if self.given.index is None:
-            weights, totals = self.given.entries, self._float_sums()
+            weights, totals = self.given.entries, self.float_sums
             if (totals == 1).all():
                 return weights
         else:
