@@ -9,7 +9,7 @@ import math
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from flint import fmpq
@@ -30,7 +30,8 @@ MAX_EXACT_TRANSITIONS = 1_000_000
 """Where floats cannot prove a width, a model with more transitions than this is not tried exactly."""
 
 
-class Enclosure(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Enclosure:
     """lower <= v_policy <= v* <= upper, and a best guess between the two."""
 
     lower: Vector
@@ -38,13 +39,14 @@ class Enclosure(NamedTuple):
     policy: Ints
     guess: Vector
 
-    @property
+    @cached_property
     def width(self) -> Scalar:
         """At least the largest gap between two finite bounds."""
         if self.lower.dtype == object:
             return (self.upper - self.lower).max()
-        apart = self.lower != self.upper
-        return float(outward(self.upper[apart] - self.lower[apart], 1).max(initial=0))
+        with np.errstate(all="ignore"):
+            gap = float(np.where(self.lower == self.upper, 0, self.upper - self.lower).max())
+        return gap and math.nextafter(gap, math.inf)
 
 
 def outward(x: Floats, direction: int) -> Floats:
@@ -72,18 +74,20 @@ class Problem:
         """The first enclosure within `width`, else the narrowest found, if any. The search starts at v."""
         if self.collapse.unsure.any():
             return None
-        best = None
+        best, rounded = None, self.rounded
         with np.errstate(all="ignore"):
-            for found in _attempts(self.rounded, self.rounded.model.zeros() if v is None else v, width):
-                if (gap := found.width) < (np.inf if best is None else best[0]):
-                    best = gap, found
-                if gap <= width or np.spacing(np.maximum(found.lower, -found.upper).max()) > max(
-                    width, gap / 8
-                ):
+            for found in _attempts(rounded, rounded.model.zeros() if v is None else v, width):
+                if not (np.isfinite(found.lower).all() and np.isfinite(found.upper).all()):
                     break
+                if best is None or found.width < best.width:
+                    best = found
+                if found.width <= width:
+                    break
+                if np.spacing(np.maximum(found.lower, -found.upper).max()) > max(width, found.width / 8):
+                    break  # floats are too far apart here
         if best is None:
             return None
-        lower, upper, policy, guess = best[1]
+        lower, upper, policy, guess = best.lower, best.upper, best.policy, best.guess
         guess = np.where((lower <= guess) & (guess <= upper), guess, lower / 2 + upper / 2)
         lift = self.collapse.values
         lower, upper, guess = (lift(self._pinned(x)) for x in (lower, upper, guess))
@@ -101,7 +105,7 @@ class Problem:
 def _attempts(rounded: Rounded, v: Floats, width: float) -> Iterator[Enclosure]:
     """Proved enclosures, the cheapest first. After the first, each works on the error that v still has."""
     model, leak, zero = rounded.model, float(rounded.leak.min()), np.zeros_like(v)
-    search = Search(model, leak)
+    search = Search(model, rounded.blocks, leak)
     bonus = min(width, float(abs(model.r).max()) or width) * 2.0**-16 if leak < 1e-7 else width * leak / 8
     if leak > 2.0**-100:
         # With one leak everywhere, adding a constant to v changes all advantages alike.
@@ -180,7 +184,7 @@ def _strict(rounded: Rounded, lower: Floats, upper: Floats, policy: Ints) -> boo
 
 
 def _within(block: Block, policy: Ints) -> Ints:
-    return policy[block.states] - block.choices.start
+    return policy[block.states] - int(block.choices.start)
 
 
 def _shifted(error: Enclosure, v: Floats) -> Enclosure:

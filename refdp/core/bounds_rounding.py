@@ -54,7 +54,7 @@ class Rounded:
         else:
             # Entries over their float sum. Reading rescales the row exactly, or else snaps each entry
             # to a fraction; then the entries' sum was within `most` snaps of 1.
-            off = 0 if rows.floats is rows.given.entries else _off_one(rows.given.entries, rows.offsets)
+            off = float(max(rows.float_sums.max() - 1, 1 - rows.float_sums.min()))
             relative, snap = (most + 2) * U + min(off, most * (_SNAP + 2 * U)), _SNAP
         rounded = Rounded(model, model.r, leak, leak_error, relative, snap)
 
@@ -67,11 +67,11 @@ class Rounded:
         # Reading moves a float reward by at most 4 units in the last place, which is 8 U.
         share = SLACK * (8 * U if reward.index is None else U)
         if len(reward) == len(model.r):
-            r_error = share * abs(model.r) + TINY * (reward.signs() != 0)
+            r_error = share * abs(model.r) + TINY * (reward.signed() != 0)
         else:
             size = abs(reward.entries) if reward.index is None else reward.map(_size, float)
             blur = (share + most * U) * rows.floats + rounded.p_error(rows.floats)
-            pays = rows.positive & (reward.signs() != 0)
+            pays = rows.positive & (reward.signed() != 0)
             r_error = SLACK * row_sums(np.where(pays, blur * size + TINY * (1 + size), 0), rows.offsets)
         return replace(rounded, r_error=r_error, leak=leak, leak_error=leak_error)
 
@@ -167,10 +167,6 @@ class Rounded:
 
     def _rows(self, model: Bellman, at: Ints | slice) -> "Rounded":
         return Rounded(model, self.r_error[at], self.leak[at], self.leak_error[at], self.relative, self.snap)
-
-
-def _off_one(p: Floats, offsets: Ints) -> float:
-    return float(abs(np.add.reduceat(p, offsets[:-1]) - 1).max())
 
 
 def _size(reward: numbers.Given) -> float:

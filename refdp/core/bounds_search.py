@@ -10,116 +10,155 @@ from typing import Any
 
 import numpy as np
 
-from refdp.core.arrays import Floats, Ints, first_in_row, gather, lengths_of
+from refdp.core.arrays import Floats, Ints, Mask, first_in_row, gather, lengths_of
 from refdp.core.bellman import Bellman
-from refdp.core.bounds_blocks import Block, each, split
+from refdp.core.bounds_blocks import Block, each
 from refdp.core.linear import float_solver
 from refdp.core.linear.floats import Solver
 from refdp.core.progress import report
+from refdp.core.rational import float_matrix
 
 MAX_STEPS = 1000
 _NOISE = 2.0**-50  # a residual below this share of the values is rounding
+_ROUGH = 2.0**-17  # and one above this share is well clear of float32's
 _FOREVER = 2.0**50  # the longest horizon that floats can tell from an endless one
 
 
 class Search:
     """Solves one model for several sets of rewards, each time from the last policy."""
 
-    def __init__(self, model: Bellman, least_leak: float) -> None:
+    def __init__(self, model: Bellman, blocks: list[Block], least_leak: float) -> None:
         self.model = model
         self.policy: Ints = model.first_choice[:-1].copy()
         # A solve looks only `horizon` steps ahead, and further each time, as in Bertsekas and Ioffe's
         # lambda-policy iteration. So a policy that never ends makes no singular system.
         self._horizon = _FOREVER if least_leak > 1e-7 else 256.0
+        self._blocks = blocks
         self._rows: dict[int, Any] = {}  # gamma P for the policy, by each block's first state
         self._solver: Solver | None = None
-        self._can_factor = True
-        self._blocks = split(model)
+        self._can_factor, self._solves = True, 0
+        self._mixes_fast = least_leak < 1e-3  # worth hoping for, until BiCGSTAB fails to converge
+        # A large product waits on memory, so it is twice as fast in float32. That is enough for the
+        # first improvements, and for sweeps, which only ever compute a correction.
+        self._single = {b.states.start: _in_float32(b.model.P) for b in self._blocks if len(self._blocks) > 1}
 
     def run(self, r: Floats, v: Floats, accuracy: float, *, offset: bool = False) -> Floats:
         """Values whose residual is within `accuracy`, if floats allow; with `offset`, of a constant."""
         self._r, self._offset = r, offset
-        record, idle, solves = np.inf, 0, 0
+        record, idle, expected = np.inf, 0, 0.0
         for step in range(MAX_STEPS):
-            enough = max(accuracy, _NOISE * float(max(v.max(), -v.min())))
-            best, changed = self._improve(v, enough / 4)
-            residual = self._size(best - v)
+            size = float(max(v.max(), -v.min()))
+            rough = bool(self._single) and expected > max(accuracy, _ROUGH * size / 4)
+            enough = max(accuracy, (_ROUGH / 16 if rough else _NOISE) * size)
+            change, changed = self._improve(v, size, enough / 4, rough)
+            residual = self._size(change)
             report(f"bounding in floats: residual {residual:.1e}")
             if residual < record / 2 or changed or self._horizon < _FOREVER:
                 record, idle = residual, 0
             elif (idle := idle + 1) > (2 if self._solver else 40):
                 break
-            if not enough < residual < np.inf:
+            if not residual < np.inf or (residual <= enough and not rough):
                 break
-            share = changed / len(v) if step else 1.0
-            v, slow = self._sweeps(best, max(enough / 2, residual * min(share, 0.2)))
-            if not slow:
-                continue
-            if self._can_factor and (step >= 50 or self._solver or self._factors_are_small):
-                self._look_further(changed)
-                v = self._solved(v)
-                if (solves := solves + 1) in (4, 8, 16, 32, 64) and changed and self._can_factor:
-                    v = np.maximum(v, self._shortcut(v))
-            elif share < 0.005 or step >= 25:
-                self._look_further(changed)
-                v = self._extrapolated(v, 20 + 5 * idle)
+            # There is no use in evaluating a policy closely while much of it is still changing.
+            share = changed / len(v) if step or not size else 0.0
+            expected = max(enough / 2, residual * min(share, 0.2))
+            v, slow = self._sweeps(v, change, expected)
+            if slow or step >= 12:
+                v = self._hastened(v, step, share, idle)
+        return v
+
+    def _hastened(self, v: Floats, step: int, share: float, idle: int) -> Floats:
+        """Go on from where slow sweeps left off, with `share` of the policy just changed."""
+        if self._single:
+            self._single, self._rows = {}, {}
+        if self._can_factor and (step >= 50 or self._solves or self._factors_are_small):
+            self._look_further(2 if share else 4096)
+            v, self._solves = self._solved(v), self._solves + 1
+            if share and self._can_factor and self._solves % 4 == 0:
+                v = np.maximum(v, self._shortcut(v, v == v.max() if self._solves % 8 else self._changed))
+        elif share < 0.005 or step >= 40 or (step >= 2 and self._mixes_fast):
+            self._look_further(4096 if not share else 16 if self._mixes_fast else 2)
+            v = self._extrapolated(v, 20 + 5 * idle)
         return v
 
     def _size(self, change: Floats) -> float:
         low, high = float(change.min()), float(change.max())
         return (high - low) / 2 if self._offset else max(high, -low)
 
-    def _improve(self, v: Floats, margin: float) -> tuple[Floats, int]:
-        """T v, and the number of states in which the policy was beaten by over `margin`, and so changed."""
-        best, scaled = np.empty_like(v), self.model.gamma * v
+    def _improve(self, v: Floats, size: float, margin: float, rough: bool) -> tuple[Floats, int]:
+        """T v - v, and the number of states whose choice was beaten by over `margin`, and so replaced."""
+        change, self._changed = np.empty_like(v), np.zeros(len(v), dtype=bool)
+        x = (v / size).astype(np.float32) if rough and size else self.model.gamma * v
 
         def work(block: Block) -> int:
-            part, policy = block.model, self.policy[block.states]
-            q = part.P @ scaled
-            q += self._r[block.choices]
-            best[block.states] = top = part.best(q)
-            beaten = np.flatnonzero(q[policy - block.choices.start] < top - margin)
+            part, policy, q = block.model, self.policy[block.states], self._r[block.choices]
+            if size and rough:
+                q = q + np.float64(self.model.gamma * size) * (self._single[block.states.start] @ x)
+            elif size:
+                q = part.P @ x + q
+            best = part.best(q)
+            np.subtract(best, v[block.states], out=change[block.states])
+            beaten = np.flatnonzero(q[policy - block.choices.start] < best - margin)
             if len(beaten):
-                offsets, at = gather(part.first_choice, beaten)
-                winners = first_in_row(q[at] == top[beaten].repeat(lengths_of(offsets)), offsets)
-                policy[beaten] = at[winners] + block.choices.start
+                winner = part.first_choice[beaten]
+                if part.graph.most_choices > 8:
+                    offsets, at = gather(part.first_choice, beaten)
+                    winner = at[first_in_row(q[at] == best[beaten].repeat(lengths_of(offsets)), offsets)]
+                else:
+                    top = best[beaten]
+                    for _ in range(part.graph.most_choices - 1):
+                        winner += q[winner] < top
+                policy[beaten] = winner + block.choices.start
+                self._changed[block.states][beaten] = True
                 self._rows.pop(block.states.start, None)
                 self._solver = None
             return len(beaten)
 
-        return best, sum(each(work, self._blocks))
+        return change, sum(each(work, self._blocks))
 
-    def _product(self, v: Floats, r: Floats | None = None) -> Floats:
-        """r + gamma P v, for the policy."""
+    def _product(self, x: Floats) -> Floats:
+        """gamma P x, for the policy."""
 
         def work(block: Block) -> Floats:
-            if (rows := self._rows.get(block.states.start)) is None:
-                rows = self._rows[block.states.start] = self.model.P[self.policy[block.states]]
+            start = block.states.start
+            if (rows := self._rows.get(start)) is None:
+                P = self._single[start] if self._single else block.model.P
+                rows = self._rows[start] = P[self.policy[block.states] - block.choices.start]
                 rows.data *= self.model.gamma
-            product: Floats = rows @ v
-            if r is not None:
-                product += r[block.states]
+            product: Floats = rows @ x
             return product
 
         return work(self._blocks[0]) if len(self._blocks) == 1 else np.concatenate(each(work, self._blocks))
 
-    def _sweeps(self, v: Floats, goal: float) -> tuple[Floats, bool]:
-        """Sweep until the change is down to `goal`, or give up and say that it falls slowly."""
-        r, before = self._r[self.policy], np.inf
-        for batch in range(1, 100):
-            old = self._product(self._product(v, r), r)
-            v = self._product(old, r)
-            change = self._size(v - old)
-            if change <= goal and batch + (change < before / 2) > 1:
-                return v, False
-            if batch >= 3 and not change < before / 2:
-                break
-            before = change
-        return v, True
+    def _change(self, v: Floats) -> Floats:
+        """T_policy v - v"""
+        change: Floats = self._product(v) + self._r[self.policy] - v
+        return change
 
-    def _look_further(self, changed: int) -> None:
+    def _sweeps(self, v: Floats, change: Floats, goal: float) -> tuple[Floats, bool]:
+        """Sweep until the change is down to `goal`, or give up and say that it falls slowly.
+
+        Each sweep's change is gamma P times the last one's, so the sweeps just add up a series.
+        """
+        scale = 1.0
+        if self._single:
+            change -= (change.min() + change.max()) / 2 if self._offset else 0
+            scale = float(abs(change).max()) or 1.0
+            change, goal = (change / scale).astype(np.float32), max(goal / scale, _ROUGH / 64)
+        total, before = change.copy(), self._size(change)
+        for sweeps in range(2, 200, 2):
+            total += (change := self._product(change))
+            total += (change := self._product(change))
+            size = self._size(change)
+            fast = size < 0.65 * before
+            if (done := size <= goal and (fast or size < goal / 16)) or (sweeps >= 10 and not fast):
+                break
+            before = size
+        return v + np.float64(scale) * total, not done
+
+    def _look_further(self, factor: int) -> None:
         if self._horizon < _FOREVER:
-            self._horizon, self._solver = min(_FOREVER, self._horizon * (2 if changed else 4096)), None
+            self._horizon, self._solver = min(_FOREVER, self._horizon * factor), None
 
     @cached_property
     def _factors_are_small(self) -> bool:
@@ -142,24 +181,37 @@ class Search:
         if self._solver is None:
             self._can_factor = False
             return v
-        return v + self._solver(self._product(v, self._r[self.policy]) - v)
+        return v + self._solver(self._change(v))
 
     def _extrapolated(self, v: Floats, iterations: int) -> Floats:
         from scipy.sparse.linalg import LinearOperator, bicgstab
 
-        r, kept = self._r[self.policy], 1 - 1 / self._horizon
-        change = self._product(v, r) - v
+        change, kept = self._change(v), 1 - 1 / self._horizon
         scale = abs(change).max()  # SciPy's tests for a breakdown are absolute
         system: Any = LinearOperator((len(v),) * 2, lambda x: x - kept * self._product(x), dtype=np.float64)
-        new = v + scale * bicgstab(system, change / scale, rtol=1e-3, maxiter=iterations)[0]
+        x, failed = bicgstab(system, change / scale, rtol=1e-3, maxiter=iterations)
+        new: Floats = v + scale * x
+        self._mixes_fast &= not failed
+        left = self._change(new)
         for _ in range(6):  # sweeps smooth out what it overshot
-            new, old = self._product(new, r), new
-        return new if np.linalg.norm((new - old) / scale) < 2 * np.linalg.norm(change / scale) else v
+            new += left
+            left = self._product(left)
+        return new if np.linalg.norm(left / scale) < 2 * np.linalg.norm(change / scale) else v
 
-    def _shortcut(self, v: Floats) -> Floats:
-        """The values of heading straight for the best states. Down a corridor, improvement only creeps."""
-        graph = self.model.graph
-        route = graph.reaching(v == v.max(), graph.every_choice()).choices
-        process = replace(self.model, r=self._r).under(np.where(route >= 0, route, self.policy))
+    def _shortcut(self, v: Floats, goal: Mask) -> Floats:
+        """The values of heading straight for `goal`. Down a corridor, improvement alone only creeps."""
+        from scipy.sparse.csgraph import dijkstra
+
+        model, n = self.model, len(v)
+        moves = float_matrix(np.ones(model.P.nnz), model.P.indices, model.P.indptr[model.first_choice], n)
+        distance = dijkstra(moves.T, indices=np.flatnonzero(goal), min_only=True, unweighted=True)
+        nearest = model.greedy(model.P @ (n - np.minimum(distance, n)))
+        process = replace(model, r=self._r).under(np.where(goal | np.isinf(distance), self.policy, nearest))
         solver = float_solver(process.P * (process.gamma * (1 - 1 / _FOREVER)))
         return v if solver is None else v + solver(process.q(v) - v)
+
+
+def _in_float32(P: Any) -> Any:
+    single = type(P)(P.shape, dtype=np.float32)
+    single.data, single.indices, single.indptr = P.data.astype(np.float32), P.indices, P.indptr
+    return single

@@ -56,8 +56,8 @@ class Collapse:
         """A policy of `model` as one of the original with the same value: it walks to the chosen way out."""
         if self.graph is None or self.free is None or self.default is None:
             return policy
-        chosen = np.arange(len(self.free))[self.origin][policy[~self.stops[policy]]]
-        chosen = self.graph.choices(chosen) & ~self.free
+        taken = np.arange(len(self.free))[self.origin][policy[~self.stops[policy]]]
+        chosen = self.graph.choices(taken) & ~self.free
         route = self.graph.reaching(self.graph.states_with(chosen), self.free).choices
         lifted = np.where((route >= 0) & (self.infinite == 0), route, self.default)
         lifted[self.graph.state_of[chosen]] = np.flatnonzero(chosen)

@@ -54,7 +54,7 @@ def enclose(
         found = Enclosure(0 - found.upper, 0 - found.lower, found.policy, 0 - found.guess)
     if found is None or found.width > wanted:
         found = _exactly(mdp, rule, objective, wanted, found)
-    lower, upper = Values(mdp.labels, found.lower), Values(mdp.labels, found.upper)
+    lower, upper = Values.of(mdp.labels, found.lower), Values.of(mdp.labels, found.upper)
     return Bounds(lower, upper, labelled(mdp.labels, found.policy if rule is None else rule), found.width)
 
 

@@ -2,7 +2,7 @@
 
 v has a number for each state, q one for each state-action pair, and a policy names a pair in each
 state. Every algorithm yields its starting point and then each new iterate, and changes none that it
-has yielded. None guards against a loop at gamma 1, and only policy iteration knows when to stop.
+has yielded. None mends what goes wrong at gamma 1, and only policy iteration knows when to stop.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +15,7 @@ import numpy as np
 from refdp.core.arithmetic import Scalar
 from refdp.core.arrays import Ints, Vector
 from refdp.core.bellman import Bellman, Rule
+from refdp.core.errors import ConvergenceError
 
 Move: TypeAlias = tuple[Literal["evaluate", "solve", "improve"], int | None]
 """One step of generalised policy iteration, in one state or in all (None)."""
@@ -28,6 +29,20 @@ class Iterate(NamedTuple):
     policy: Rule | None = None  # None where the algorithm keeps no policy
     q: Vector | None = None
     state: int | None = None  # the state that was updated, if only one was
+
+
+class NeverEnds(ConvergenceError):
+    """At gamma 1, a policy cannot end from the state at position args[0]."""
+
+
+def linear_solve(model: Bellman, policy: Rule) -> Vector:
+    """Section 4.1, equation 4.4 solved at once: v = (I - gamma P_pi)^-1 r_pi."""
+    if model.gamma == 1:
+        graph = model.under(policy).graph
+        ends = graph.reaching(np.zeros(graph.size, dtype=bool), graph.every_choice(), or_end=True).states
+        if not ends.all():  # then the matrix has no inverse
+            raise NeverEnds(int(ends.argmin()))
+    return model.linear_solve(policy)
 
 
 def policy_evaluation(model: Bellman, policy: Rule, v: Vector, in_place: bool = False) -> Iterator[Iterate]:
@@ -59,7 +74,7 @@ def policy_iteration(model: Bellman, policy: Rule, v: Vector, theta: Scalar = No
     seen = set()
     while True:
         if theta is None:
-            v = model.linear_solve(policy)
+            v = linear_solve(model, policy)
         else:
             sweeps = pairwise(policy_evaluation(model, policy, v))
             v = next(new.v for old, new in sweeps if not abs(new.v - old.v).max() >= theta)
@@ -120,7 +135,9 @@ def generalised_policy_iteration(
         if move == "improve":
             policy = policy_improvement(model, v, policy, s)
         else:
-            v = only_in(s, model.linear_solve(policy) if move == "solve" else model.expectation(policy, v), v)
+            v = only_in(
+                s, linear_solve(model, policy) if move == "solve" else model.expectation(policy, v), v
+            )
         yield Iterate(v, policy, state=s)
 
 
@@ -139,7 +156,7 @@ def in_place_sweep(model: Bellman) -> Callable[[Vector], Vector]:
 
 def one_state(model: Bellman) -> Callable[[int], Bellman]:
     """From a state to the model's rows for its actions."""
-    return cache(lambda s: model.under(np.arange(model.first_choice[s], model.first_choice[s + 1])))
+    return cache(lambda s: model.under(np.arange(*model.first_choice[s : s + 2])))
 
 
 def only_in(state: int | None, new: Vector, old: Vector) -> Vector:

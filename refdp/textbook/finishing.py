@@ -33,6 +33,7 @@ from refdp.core.mdp import MDP, require_model
 from refdp.core.numbers import Number
 from refdp.core.policy import Policy
 from refdp.core.rational import Extended, signs
+from refdp.core.shown import Shown
 from refdp.core.values import Values
 from refdp.textbook import algorithms
 from refdp.textbook.algorithms import Iterate, Move
@@ -46,7 +47,7 @@ _POLICY_ITERATION: list[Move] = [("solve", None), ("improve", None)]
 
 
 @dataclass(frozen=True)
-class Result(Generic[P]):
+class Result(Shown, Generic[P]):
     """`values` are within `error_bound` of the truth in every state.
 
     `steps` counts the algorithm's own sweeps, policies or updates, not the work of proving the bound.
@@ -211,8 +212,8 @@ class Run:
             model, policy, model.zeros(), cycle(_POLICY_ITERATION)
         )
         steps = 0
-        for v, better, *_ in islice(rounds, 2, None, 2):
-            steps += 1
+        for iterate in islice(rounds, 2, None, 2):
+            v, better, steps = iterate.v, iterate.policy, steps + 1
             assert isinstance(better, np.ndarray)
             if (better == policy).all():
                 break
@@ -239,7 +240,7 @@ class Run:
             state, why = collapsed.infinite.argmax(), "infinite: it can reach a cycle that gains for ever"
         else:
             state, why = collapsed.infinite.argmin(), "not finite: it risks a cycle that loses for ever"
-        self._refuse(f"the value of state {quote(self._mdp.states[state])} is {why}")
+        self._refuse(f"the value of state {quote(self._mdp.states[int(state)])} is {why}")
 
     def _refuse_cycle(self, model: Bellman, cycles: Mask, at: Mask, why: str) -> NoReturn:
         states = model.graph.reachable(int(model.graph.state_of[at.argmax()]), cycles)

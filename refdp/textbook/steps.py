@@ -14,16 +14,17 @@ from functools import cached_property
 from typing import Any
 
 from refdp.core import numbers
-from refdp.core.arrays import Frozen, Ints, Vector
+from refdp.core.arrays import Ints, Vector
 from refdp.core.bellman import Bellman, Rule
 from refdp.core.bounds import read_positive
-from refdp.core.errors import AnswerError
+from refdp.core.errors import AnswerError, ConvergenceError
 from refdp.core.labels import Labels, State
 from refdp.core.mdp import MDP, require_model
 from refdp.core.numbers import Number
 from refdp.core.operators import value_vector
 from refdp.core.policy import Policy, PolicyLike, StochasticPolicy, labelled, read_policy
 from refdp.core.rational import RationalMatrix
+from refdp.core.shown import Shown
 from refdp.core.values import QValues, Values, ValuesLike, finite_vector, read_q
 from refdp.textbook import algorithms
 from refdp.textbook.algorithms import Iterate
@@ -31,7 +32,7 @@ from refdp.textbook.arguments import Interleaving, Schedule, chooser, read_count
 
 
 @dataclass(frozen=True, eq=False)
-class Step(Frozen):
+class Step(Shown):
     """Where an algorithm stands after `number` steps."""
 
     number: int
@@ -89,9 +90,15 @@ def _largest(x: Vector) -> Any:
 
 def _steps(mdp: MDP, model: Bellman, iterates: Iterator[Iterate]) -> Iterator[Step]:
     before = None
-    for number, now in enumerate(iterates):
-        yield Step(number, mdp.labels, model, now, before)
-        before = now
+    try:
+        for number, now in enumerate(iterates):
+            yield Step(number, mdp.labels, model, now, before)
+            before = now
+    except algorithms.NeverEnds as error:
+        raise ConvergenceError(
+            f"the policy can never end from {mdp.labels.state_place(error.args[0])}, so at gamma 1 its "
+            "equations have no single solution; start from a policy that ends, or use refdp.policy_iteration"
+        ) from None
 
 
 def _start(mdp: MDP, initial: ValuesLike | None, exact: bool) -> tuple[Bellman, Vector]:
