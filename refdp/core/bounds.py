@@ -16,7 +16,7 @@ from flint import fmpq
 
 from refdp.core import numbers
 from refdp.core.arithmetic import Scalar
-from refdp.core.arrays import Floats, Ints, Vector, lengths_of, objects
+from refdp.core.arrays import Floats, Ints, Vector, objects
 from refdp.core.bellman import Bellman, Rule
 from refdp.core.bounds_blocks import Block, each
 from refdp.core.bounds_rounding import TINY, Rounded, U
@@ -88,6 +88,11 @@ class Problem:
         if best is None:
             return None
         lower, upper, policy, guess = best.lower, best.upper, best.policy, best.guess
+        r, r_error = rounded.model.r, rounded.r_error
+        if r.min() >= 0 and (r >= r_error).all():  # values have the sign that all rewards have
+            lower = np.maximum(lower, 0)
+        if r.max() <= 0 and (-r >= r_error).all():
+            upper = np.minimum(upper, 0)
         guess = np.where((lower <= guess) & (guess <= upper), guess, lower / 2 + upper / 2)
         lift = self.collapse.values
         lower, upper, guess = (lift(self._pinned(x)) for x in (lower, upper, guess))
@@ -95,18 +100,13 @@ class Problem:
 
     def _pinned(self, x: Floats) -> Floats:
         """x, with 0 in the states that can only end, for nothing."""
-        model = self.rounded.model
-        if not model.ends.any():
-            return x
-        idle = (lengths_of(model.P.indptr) == 0) & (self.rounded.r_error == 0)
-        return np.where(np.logical_and.reduceat(idle, model.first_choice[:-1]), 0.0, x)
+        return np.where(self.rounded.idle, 0.0, x) if self.rounded.model.ends.any() else x
 
 
 def _attempts(rounded: Rounded, v: Floats, width: float) -> Iterator[Enclosure]:
     """Proved enclosures, the cheapest first. After the first, each works on the error that v still has."""
-    model, leak, zero = rounded.model, float(rounded.leak.min()), np.zeros_like(v)
-    search = Search(model, rounded.blocks, leak)
-    bonus = min(width, float(abs(model.r).max()) or width) * 2.0**-16 if leak < 1e-7 else width * leak / 8
+    model, leak = rounded.model, float(rounded.leak.min())
+    search = Search(rounded)
     if leak > 2.0**-100:
         # With one leak everywhere, adding a constant to v changes all advantages alike.
         accuracy, offset = 0.4 * width * leak, not model.ends.any()
@@ -114,24 +114,30 @@ def _attempts(rounded: Rounded, v: Floats, width: float) -> Iterator[Enclosure]:
         yield _by_offsets(rounded, v, search.policy)
         for _ in range(2):
             shaped = rounded.shaped(v)
-            x = search.run(shaped.model.r, zero, accuracy / 4, offset=offset)
+            x = search.run(shaped.model.r, np.zeros_like(v), accuracy / 4, offset=offset)
             yield (found := _shifted(_by_offsets(shaped, x, search.policy), v))
             v = found.lower / 2 + found.upper / 2 if offset else found.guess
-    else:
-        v = search.run(model.r, v, bonus)
+    scale = min(width, float(abs(model.r).max()) or width)
+    bonus = scale * (2.0**-16 if leak < 1e-7 else leak / 8)
+    yield from _by_bonuses(rounded, search, search.run(model.r, v, bonus), bonus, width)
 
-    # Pay a small bonus at every step, more than rounding can hide. The best total with the bonus is
-    # a strict upper bound, and with a fine in its place a strict lower one.
-    before = np.inf
+
+def _by_bonuses(
+    rounded: Rounded, search: Search, v: Floats, bonus: float, width: float
+) -> Iterator[Enclosure]:
+    """Bounds that need no discount: the best totals with a small fine, or a small bonus, at every step."""
+    before, zero = np.inf, np.zeros_like(v)
     for _ in range(6):
         if not np.isfinite(v).all():
             return
         shaped = rounded.shaped(v)
-        r = shaped.model.r
-        margin = bonus + 2 * shaped.r_error + 16 * U * abs(r)
-        above = search.run(r + margin, zero, bonus / 2)
-        below = search.run(r - margin, zero, bonus / 2)
-        if _strict(shaped, below, above, search.policy):
+        above, holds_above = _beyond(shaped, search, bonus, 1)
+        if not holds_above and (top := v >= (ceiling := rounded.ceiling()) - width / 4).any():
+            # Where the goal is all but sure, a policy can dawdle for longer than any bonus allows.
+            capped = shaped.stopped(top, ceiling - v)
+            above, holds_above = _beyond(capped, Search(capped), bonus, 1)
+        below, holds_below = _beyond(shaped, search, bonus, -1)
+        if holds_above and holds_below:
             yield (found := _shifted(Enclosure(below, above, search.policy.copy(), zero), v))
             if found.width > before / 2:
                 return
@@ -140,6 +146,20 @@ def _attempts(rounded: Rounded, v: Floats, width: float) -> Iterator[Enclosure]:
         else:
             bonus /= 2**10
         v = v + below
+
+
+def _beyond(rounded: Rounded, search: Search, bonus: float, side: int) -> tuple[Floats, bool]:
+    """Values above v* (side 1) or below those of the search's policy (-1), and whether that is proved."""
+    r = rounded.model.r
+    margin = bonus + 2 * rounded.r_error + 16 * U * abs(r)  # more than rounding can hide
+    x = search.run(r + side * margin, rounded.model.zeros(), bonus / 2)
+    largest = float(abs(x).max())
+
+    def holds(block: Block) -> bool:
+        low, high = rounded.advantages(block, x, largest)
+        return bool((high < 0).all() if side > 0 else (low[_within(block, search.policy)] > 0).all())
+
+    return x, all(each(holds, rounded.blocks))
 
 
 def offsets(low: Vector, high: Vector, leak: Vector, policy: Ints) -> tuple[Scalar, Scalar]:
@@ -170,17 +190,6 @@ def _by_offsets(rounded: Rounded, v: Floats, policy: Ints) -> Enclosure:
     below, above, blur = belows.min(), aboves.max(), 2 * blurs.max() + 4 * U
     below, above = below - abs(below) * blur - TINY, above + abs(above) * blur + TINY
     return Enclosure(outward(v + below, -1), outward(v + above, 1), policy.copy(), v)
-
-
-def _strict(rounded: Rounded, lower: Floats, upper: Floats, policy: Ints) -> bool:
-    """Whether every advantage for `upper` is below 0, and each of the policy's for `lower` above 0."""
-    largest = float(np.maximum(abs(lower), abs(upper)).max())
-
-    def work(block: Block) -> bool:
-        low, high = rounded.advantages(block, lower, largest)[0], rounded.advantages(block, upper, largest)[1]
-        return bool((high < 0).all() and (low[_within(block, policy)] > 0).all())
-
-    return all(each(work, rounded.blocks))
 
 
 def _within(block: Block, policy: Ints) -> Ints:

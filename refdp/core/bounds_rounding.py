@@ -15,7 +15,7 @@ from refdp.core import numbers
 from refdp.core.arrays import Floats, Ints, Mask, Vector, lengths_of, row_sums
 from refdp.core.bellman import Bellman, Rule
 from refdp.core.bounds_blocks import Block, each, split
-from refdp.core.collapse import UNSURE, Collapse
+from refdp.core.collapse import UNSURE, Collapse, redirected
 from refdp.core.mdp import MDP
 from refdp.core.rational import RationalMatrix, float_matrix
 
@@ -95,6 +95,27 @@ class Rounded:
         """The most terms in the sum of one row."""
         return int(lengths_of(self.model.P.indptr).max())
 
+    @cached_property
+    def idle(self) -> Mask:
+        """The states that can only end, for nothing."""
+        nothing = (lengths_of(self.model.P.indptr) == 0) & (self.r_error == 0)
+        return np.logical_and.reduceat(nothing, self.model.first_choice[:-1])
+
+    def ceiling(self) -> float:
+        """A bound on every policy's value, finite if only choices that may finish the episode can pay.
+
+        No choice pays more than the ceiling times its chance of finishing, and those chances add up to
+        at most 1 along an episode. For the probability of reaching a goal, it is just above 1.
+        """
+        model = self.model
+        if not len(paying := np.flatnonzero(~(model.r + self.r_error <= 0))):
+            return 0.0
+        kept = 1 - 2 * (self.relative + (self.terms + 4) * U + (_SNAP_SHARE if self.snap else 0))
+        into_idle = model.gamma * (model.P[paying] @ self.idle.astype(float))
+        finishing = kept * (self.leak[paying] - self.leak_error[paying] + into_idle) - TINY
+        most = (model.r[paying] + self.r_error[paying]) / finishing
+        return float(most.max()) * (1 + 4 * U) + TINY if (finishing > 0).all() else np.inf
+
     # Advantages, A(s, a) = r(s, a) + gamma sum_s' p(s'|s,a) v(s') - v(s).
 
     def advantages(self, block: Block, v: Floats, largest: float) -> tuple[Floats, Floats]:
@@ -164,6 +185,15 @@ class Rounded:
             return self
         rows, stops = self._rows(collapse.model, collapse.origin), collapse.stops
         return replace(rows, r_error=np.where(stops, 0, rows.r_error), leak=np.where(stops, 1, rows.leak))
+
+    def stopped(self, states: Mask, reward: Floats) -> "Rounded":
+        """The model in which `states` end at once, for a `reward` that one rounding may have moved."""
+        model, state_of = self.model, self.model.graph.state_of
+        at, r = states[state_of], reward[state_of]
+        P = redirected(model.P, np.arange(len(states)), at)
+        model = replace(model, r=np.where(at, r, model.r), P=P, ends=model.ends | at)
+        r_error = np.where(at, 2 * U * abs(r) + TINY, self.r_error)
+        return replace(self, model=model, r_error=r_error, leak=np.where(at, 1, self.leak))
 
     def _rows(self, model: Bellman, at: Ints | slice) -> "Rounded":
         return Rounded(model, self.r_error[at], self.leak[at], self.leak_error[at], self.relative, self.snap)

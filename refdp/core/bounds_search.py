@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from refdp.core.arrays import Floats, Ints, Mask, first_in_row, gather, lengths_of
-from refdp.core.bellman import Bellman
 from refdp.core.bounds_blocks import Block, each
+from refdp.core.bounds_rounding import Rounded
 from refdp.core.linear import float_solver
 from refdp.core.linear.floats import Solver
 from refdp.core.progress import report
@@ -27,13 +27,14 @@ _FOREVER = 2.0**50  # the longest horizon that floats can tell from an endless o
 class Search:
     """Solves one model for several sets of rewards, each time from the last policy."""
 
-    def __init__(self, model: Bellman, blocks: list[Block], least_leak: float) -> None:
-        self.model = model
+    def __init__(self, rounded: Rounded) -> None:
+        self.model = model = rounded.model
+        least_leak = rounded.leak.min()
         self.policy: Ints = model.first_choice[:-1].copy()
         # A solve looks only `horizon` steps ahead, and further each time, as in Bertsekas and Ioffe's
         # lambda-policy iteration. So a policy that never ends makes no singular system.
         self._horizon = _FOREVER if least_leak > 1e-7 else 256.0
-        self._blocks = blocks
+        self._blocks = rounded.blocks
         self._rows: dict[int, Any] = {}  # gamma P for the policy, by each block's first state
         self._solver: Solver | None = None
         self._can_factor, self._solves = True, 0

@@ -117,7 +117,7 @@ def collapse(model: Bellman, sign: Vector) -> Collapse:
     collapsed = replace(
         model,
         r=np.where(token, model.arithmetic.scalar(ZERO), model.r[origin]),
-        P=_redirected(model.P[origin], hub, stops),
+        P=redirected(model.P[origin], hub, stops),
         first_choice=offsets_of(np.bincount(owner, minlength=graph.size)),
         ends=model.ends[origin] | stops,
     )
@@ -131,7 +131,8 @@ def _first(graph: Graph, choices: Mask) -> Ints:
     return np.where(found < len(choices), found, graph.first_choice[:-1])
 
 
-def _redirected(P: Matrix, hub: Ints, emptied: Mask) -> Any:
+def redirected(P: Matrix, hub: Ints, emptied: Mask) -> Any:
+    """P with each successor replaced by its hub, and with no successor in the `emptied` rows."""
     kept = ~emptied.repeat(lengths_of(P.indptr))
     indptr, indices = offsets_after(P.indptr, kept), hub[P.indices[kept]].astype(P.indices.dtype)
     if isinstance(P, RationalMatrix):

@@ -7,7 +7,7 @@ has yielded. None mends what goes wrong at gamma 1, and only policy iteration kn
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -66,18 +66,23 @@ def policy_improvement(
     return greedy if policy is None else only_in(state, greedy, policy)
 
 
-def policy_iteration(model: Bellman, policy: Rule, v: Vector, theta: Scalar = None) -> Iterator[Iterate]:
+def policy_iteration(
+    model: Bellman, policy: Rule, v: Vector, theta: Scalar = None, limit: int | None = None
+) -> Iterator[Iterate]:
     """Section 4.3: evaluate, improve, and stop when the policy is stable.
 
-    Evaluation is a linear solve or, given `theta`, sweeps that start from the last policy's values.
+    Evaluation is a linear solve or, given `theta`, sweeps that start from the last policy's values
+    and go on until Delta < theta, or for `limit` sweeps.
     """
     seen = set()
     while True:
         if theta is None:
             v = linear_solve(model, policy)
         else:
-            sweeps = pairwise(policy_evaluation(model, policy, v))
-            v = next(new.v for old, new in sweeps if not abs(new.v - old.v).max() >= theta)
+            for old, new in islice(pairwise(policy_evaluation(model, policy, v)), limit):
+                v, delta = new.v, abs(new.v - old.v).max()
+                if not delta >= theta:
+                    break
         yield Iterate(v, policy)
         if isinstance(policy, np.ndarray):
             seen.add(policy.tobytes())

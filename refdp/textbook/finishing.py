@@ -42,6 +42,7 @@ P = TypeVar("P", covariant=True)
 
 MAX_SWEEPS = 3000
 MAX_POLICIES = 100  # in floats
+MAX_FACTORED = 1000  # states, in floats: past this, factors can cost far more than sweeps
 MAX_BITS = 3000  # of an exact change: each sweep makes the fractions longer
 _POLICY_ITERATION: list[Move] = [("solve", None), ("improve", None)]
 
@@ -66,6 +67,8 @@ class Run:
         require_model(mdp)
         self._mdp, self._rule, self._exact = mdp, rule, exact
         self._tolerance = read_width(tolerance, "tolerance")
+        # Below gamma 1, a residual is at least 1 - gamma times the error. At gamma 1, theta is a guess.
+        self._theta = self._tolerance * (numbers.to_float(1 - mdp.discount) or 2.0**-16) / 4
         self._problem = Problem.of(mdp, rule)
         self.collapse = self._problem.collapse
         if exact or self.collapse.unsure.any():
@@ -91,16 +94,18 @@ class Run:
                     break
         return self._finished(v, steps)
 
-    def by_solving(self, policy: Ints) -> Result[Policy]:
-        """Policy iteration, from `policy` or one like it that ends."""
+    def by_solving(self, policy: Ints, *, linear: bool = False) -> Result[Policy]:
+        """Policy iteration, from `policy` or one like it that ends. Unless `linear`, it may sweep."""
         if self._exact:
             found, steps = self._optimum(self.collapse, policy)
             return self._result(found, steps)
         model, v, steps = self.model, self.model.zeros(), 0
         if self._mdp.discount == 1:
             policy = made_to_end(model.graph, policy, model.graph.every_choice())
+        theta = None if linear or len(v) <= MAX_FACTORED else self._theta
+        policies = algorithms.policy_iteration(model, policy, v, theta, 1 + self._budget(False) // 30)
         with np.errstate(all="ignore"), suppress(ConvergenceError):  # a system that floats cannot solve
-            for iterate in islice(algorithms.policy_iteration(model, policy, v), MAX_POLICIES):
+            for iterate in islice(policies, MAX_POLICIES):
                 v, steps = iterate.v, steps + 1
         return self._finished(v, steps)
 
@@ -139,9 +144,7 @@ class Run:
         return self._exact and delta.height_bits() > MAX_BITS
 
     def _settled(self, delta: Any) -> bool:
-        """Below gamma 1, a residual is at least 1 - gamma times the error. At gamma 1, theta is a guess."""
-        leak = numbers.to_float(1 - self._mdp.discount) or 2.0**-16
-        return not (numbers.to_float(delta) if self._exact else delta) > self._tolerance * leak / 4
+        return not (numbers.to_float(delta) if self._exact else delta) > self._theta
 
     # From the last iterate to a proved answer.
 

@@ -36,6 +36,7 @@ class Step(Shown):
     """Where an algorithm stands after `number` steps."""
 
     number: int
+    sweeping: bool  # whether each step backs up every state, so that a small `delta` means a small residual
     _labels: Labels = field(repr=False)
     _model: Bellman = field(repr=False)
     _now: Iterate = field(repr=False)
@@ -75,11 +76,6 @@ class Step(Shown):
         """The largest change that a sweep of value iteration would make now."""
         return _largest(self._model.optimality(self._now.v) - self._now.v)
 
-    @property
-    def swept(self) -> bool:
-        """Whether this step gave every state a new value, so that `delta` speaks for them all."""
-        return self._before is not None and self._now.state is None and self._now.v is not self._before.v
-
     def __repr__(self) -> str:
         return f"Step({self.number}, {self.values!r})"
 
@@ -88,11 +84,11 @@ def _largest(x: Vector) -> Any:
     return numbers.to_sympy(abs(x).max()) if x.dtype == object else float(abs(x).max())
 
 
-def _steps(mdp: MDP, model: Bellman, iterates: Iterator[Iterate]) -> Iterator[Step]:
+def _steps(mdp: MDP, model: Bellman, iterates: Iterator[Iterate], sweeping: bool = True) -> Iterator[Step]:
     before = None
     try:
         for number, now in enumerate(iterates):
-            yield Step(number, mdp.labels, model, now, before)
+            yield Step(number, sweeping, mdp.labels, model, now, before)
             before = now
     except algorithms.NeverEnds as error:
         raise ConvergenceError(
@@ -148,7 +144,9 @@ def policy_iteration_steps(
     """
     model, v = _start(mdp, initial, exact)
     small = None if theta is None else model.arithmetic.scalar(read_positive(theta, "theta"))
-    return _steps(mdp, model, algorithms.policy_iteration(model, first_policy(mdp, policy), v, small))
+    return _steps(
+        mdp, model, algorithms.policy_iteration(model, first_policy(mdp, policy), v, small), sweeping=False
+    )
 
 
 def value_iteration_steps(
@@ -192,7 +190,12 @@ def asynchronous_steps(
     iterable does; use `itertools.cycle` to repeat one.
     """
     model, v = _start(mdp, initial, exact)
-    return _steps(mdp, model, algorithms.asynchronous(model, v, chooser(schedule, mdp.labels, model, seed)))
+    return _steps(
+        mdp,
+        model,
+        algorithms.asynchronous(model, v, chooser(schedule, mdp.labels, model, seed)),
+        sweeping=False,
+    )
 
 
 def generalised_policy_iteration_steps(
@@ -213,4 +216,4 @@ def generalised_policy_iteration_steps(
     iterates = algorithms.generalised_policy_iteration(
         model, deterministic(mdp, policy), v, read_moves(moves, mdp.labels)
     )
-    return _steps(mdp, model, iterates)
+    return _steps(mdp, model, iterates, sweeping=False)

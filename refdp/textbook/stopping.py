@@ -21,13 +21,15 @@ def after(steps: Iterable[Step], number: int) -> Step:
 def theta_rule(steps: Iterable[Step], theta: Number = 1e-10, *, limit: int = 100_000) -> Step:
     """The books' rule: the first step that changes no value by as much as `theta`.
 
-    A small change does not mean a small error. A step that did not sweep is held to the residual
-    in all states instead, so a schedule that starves a state cannot pass for converged.
+    A small change does not mean a small error. Where steps are not sweeps (policy iteration, and the
+    asynchronous and generalised kinds), the rule looks at the residual in all states instead, so a
+    schedule that starves a state cannot pass for converged.
     """
     small = read_positive(theta, "theta")
-    for step in islice(steps, 1, read_count(limit, "limit", 1) + 1):
-        change = step.delta if step.swept else step.residual
-        if change < (numbers.to_float(small) if isinstance(change, float) else numbers.to_sympy(small)):
+    for step in islice(steps, read_count(limit, "limit", 1) + 1):
+        change = step.delta if step.sweeping else step.residual
+        bound = numbers.to_float(small) if isinstance(change, float) else numbers.to_sympy(small)
+        if change is not None and change < bound:
             return step
     raise ConvergenceError(
         f"the values had not settled to within theta = {numbers.brief(small)} when the steps ended "

@@ -53,7 +53,7 @@ def policy_evaluation(
     run = Run(mdp, tolerance, exact, rule)
     only = run.model.first_choice[:-1]
     if method == "linear":
-        result = run.by_solving(only)
+        result = run.by_solving(only, linear=True)
     else:
         in_place = method == "in place"
         sweeps = algorithms.policy_evaluation(run.model, only, run.model.zeros(), in_place)
