@@ -173,8 +173,9 @@ class _Order:
         if self.structure == "periodic":
             period = 3 if n % 3 == 0 else min(n, 2)
             return range((state + 1) % period, n, period)
-        if self.structure == "multichain" and (state < 2 or state < n - 1):  # the last may enter either chain
-            return range(state % 2, n, 2)
+        # Two closed chains, the even states and the odd. A last state, in neither, may enter both.
+        if self.structure == "multichain" and state < (chained := max(n - 1, min(n, 2))):
+            return range(state % 2, chained, 2)
         return range(n)
 
 
@@ -188,8 +189,8 @@ def _mdps(draw: st.DrawFn, arguments: dict[str, Any]) -> MDP:
     table = [_state(draw, order, state) for state in range(order.states)]
     if order.ties and order.rewards is None and order.sign == "any":
         _plant_ties(draw, table, order.gamma)
-    mdp = _model(table, order)
-    return _model(table, order) if tame and _tame_cycles(table, order, mdp) else mdp
+    mdp = _model(draw, table, order)
+    return _model(draw, table, order) if tame and _tame_cycles(table, order, mdp) else mdp
 
 
 def _ends_for_finite_values(draw: st.DrawFn, order: _Order) -> Ends:
@@ -286,14 +287,17 @@ def _tame_cycles(table: list[list[_Action]], order: _Order, mdp: MDP) -> bool:
     return changed
 
 
-def _model(table: list[list[_Action]], order: _Order) -> MDP:
-    def row(action: _Action) -> list[tuple[Fraction, int, Fraction, bool]]:
+def _written(x: Fraction) -> int | str:
+    return x.numerator if x.denominator == 1 else str(x)
+
+
+def _model(draw: st.DrawFn, table: list[list[_Action]], order: _Order) -> MDP:
+    """Through `builds`, so that Hypothesis reports a failing model as a call that can be pasted."""
+
+    def row(action: _Action) -> list[tuple[int | str, int, int | str, bool]]:
         total = sum(o.weight for o in action)
-        return [(Fraction(o.weight, total), o.next, o.reward, o.done) for o in action]
+        return [(_written(Fraction(o.weight, total)), o.next, _written(o.reward), o.done) for o in action]
 
     resting = 0 if order.ragged else order.actions
-    rows = [
-        list(map(row, actions)) or [row([_Outcome(1, s, Fraction(0), True)])] * resting
-        for s, actions in enumerate(table)
-    ]
-    return MDP(rows, order.gamma)
+    rows = [list(map(row, actions)) or [[(1, s, 0, True)]] * resting for s, actions in enumerate(table)]
+    return draw(st.builds(MDP, st.just(rows), gamma=st.just(_written(order.gamma))))

@@ -7,14 +7,15 @@ from flint import fmpq
 
 from refdp.core.arrays import Vector, lengths_of
 from refdp.core.bellman import Rule
+from refdp.core.errors import quote
 from refdp.core.numbers import Number
-from refdp.core.policy import PolicyLike
+from refdp.core.policy import Policy, PolicyLike
 from refdp.core.rational import ZERO, RationalMatrix
 from refdp.textbook import algorithms
 from refdp.textbook.arguments import read_count
 from refdp.theorems import quantities
 from refdp.theorems.argument import Argument
-from refdp.theorems.results import Side
+from refdp.theorems.results import Line, Side
 from refdp.theorems.theorem import theorem
 
 _TAIL = "v_pi and v_pi' are finite, and v_pi <= 0 wherever pi' circles for ever (nowhere, if it ends)."
@@ -27,6 +28,14 @@ def _one_step(it: Argument, v: Vector, new: Rule) -> tuple[Side, Side]:
     return it.side("v_pi", v), it.side("q_pi(s, pi'(s))", q)
 
 
+def _switch(it: Argument) -> str:
+    old, new = it.given["pi"], it.given["pi'"]
+    if not isinstance(old, Policy) or not isinstance(new, Policy) or it.focus is None:
+        return ""
+    before, after = old.at(it.focus), new.at(it.focus)
+    return "" if before == after else f"; here action {quote(after)} replaces {quote(before)}"
+
+
 def _chain(it: Argument, v: Vector, new: Rule, steps: int, why: str = "the hypothesis") -> Vector:
     """The books' proof, by repeated substitution, and its conclusion. Returns v_pi'."""
     old, q = _one_step(it, v, new)
@@ -35,7 +44,7 @@ def _chain(it: Argument, v: Vector, new: Rule, steps: int, why: str = "the hypot
     chain, x = [q], it.model.expectation(new, v)
     for k in range(2, read_count(steps, "steps", 1) + 1):
         chain.append(it.side(f"T_pi'^{k} v_pi", x := it.model.expectation(new, x)))
-    it.step(it.compare(old, "<=", q, f"{why}: follow pi' for one step, then pi"))
+    it.step(it.compare(old, "<=", q, f"{why}: follow pi' for one step, then pi{_switch(it)}"))
     for k, (before, after) in enumerate(pairwise(chain), 2):
         it.step(it.compare(before, "<=", after, f"T_pi' is monotone: follow pi' for {k} steps, then pi"))
     limit = (
@@ -93,9 +102,7 @@ def strict_improvement(it: Argument, policy: PolicyLike, new_policy: PolicyLike,
 )
 def soft_improvement(it: Argument, policy: PolicyLike, epsilon: Number, *, steps: int = 3) -> None:
     pi, share = it.policy("pi", policy), it.number("epsilon", epsilon)
-    it.require(
-        it.compare(it.single("|epsilon - 1/2|", abs(share - fmpq(1, 2))), "<=", it.single("1/2", fmpq(1, 2)))
-    )
+    it.require(Line("0 <= epsilon <= 1", 0 <= share <= 1))
     floor = share / lengths_of(it.model.first_choice).astype(object)[it.labels.state_of]
     it.assume(
         it.compare(it.by_action("epsilon / n", floor), "<=", it.by_action("pi(a | s)", _shares(it, pi)))

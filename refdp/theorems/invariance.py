@@ -81,6 +81,10 @@ def _ranks(what: str, renaming: Mapping[Any, Any] | None, old: Sequence[Any]) ->
         raise ModelError(
             f"{what} must be a dict with a new name for each of the {what}, not {quote(renaming)}"
         )
+    try:
+        hash(tuple(renaming.values()))
+    except TypeError:
+        raise ModelError(f"{what}: the new names must be hashable, unlike in {quote(renaming)}") from None
     position = {label: i for i, label in enumerate(renaming)}
     return np.array([position[label] for label in old], dtype=np.intp), list(renaming.values())
 

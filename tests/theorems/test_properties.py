@@ -6,7 +6,7 @@ With `-rP`, pytest prints how often each theorem applied.
 from collections import Counter
 
 import pytest
-from hypothesis import given, note, seed, settings
+from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from refdp.testing.strategies import discounts
@@ -24,8 +24,6 @@ def tally(name, gamma):
         options = {"in_place": data.draw(BOOLEANS)} if name in IN_PLACE else {}
         result = THEOREMS[name](mdp, *INSTANCES[name](Drawer(data.draw, mdp)), **options)
         counts["unmet" if not result.holds else "trivial" if result.trivial else "telling"] += 1
-        if result.status is Status.FAILS:
-            note({s: {a: mdp.outcomes(s, a) for a in mdp.actions(s)} for s in mdp.states})
         assert result.status is not Status.FAILS, str(result)
 
     # A seed for each theorem, so that they do not all meet the same few models.
