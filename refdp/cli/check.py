@@ -47,6 +47,10 @@ def check(
     layout: Annotated[
         str | None, _option("--layout", "L", "table (the default), sas, ass, sas-sparse, ass-sparse or mdp.")
     ] = None,
+    form: Annotated[
+        str | None,
+        _option("--form", "F", "Give policies only as function, array, dict, matrix or 'nested dict'."),
+    ] = None,
     promise: Annotated[
         Many, _option("--promise", "M", "values and policy (the default), residual or differences. Repeats.")
     ] = None,
@@ -96,6 +100,7 @@ def check(
     options: Any = {
         "task": task,
         "layout": layout,
+        "form": form,
         "promise": promise or None,
         "tolerance": tolerance,
         "scopes": scope or None,
@@ -169,7 +174,7 @@ def _checked(solver: "Solver", saved: Path | None, options: "Options") -> "Repor
 def _graded(
     sources: Sequence["Located"], required: Sequence[str], options: "Options"
 ) -> tuple[bool, str, dict[str, Any]]:
-    """One file gives its whole reports, and is bad input if it cannot be checked. Among many, it just fails."""
+    """One file gives whole reports, and is bad input if it cannot be checked. Among many, it fails."""
     from refdp.formats.documents import header
     from refdp.testing.grading import grade, table_text
     from refdp.testing.wording import findings_text

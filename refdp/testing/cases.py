@@ -61,7 +61,7 @@ class Case:
     def of_mdp(mdp: MDP) -> "Case":
         """A model whose states, and each state's actions, are numbered in order from 0."""
         table = to_table(mdp)
-        if any(list(keys) != list(range(len(keys))) for keys in (table, *table.values())):
+        if any(keys != list(range(len(keys))) for keys in (list(table), *map(list, table.values()))):
             raise UsageError("states, and the actions of each state, must be numbered in order from 0")
         return Case.of((actions.values() for actions in table.values()), to_float(mdp.discount))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Unpack
 
 from refdp.testing.models.checks import SCOPES, Check
-from refdp.testing.running import Run, chosen
+from refdp.testing.running import Run
 from refdp.testing.solvers.sources import Solver
 from refdp.testing.subject import Options, read_options
 
@@ -31,7 +31,7 @@ def conformance_tests(solver: Solver, **options: Unpack[Options]) -> Callable[..
             else []
         )
 
-    items = [pytest.param(check, id=check.name, marks=marks(check)) for check in chosen(plan)]
+    items = [pytest.param(check, id=check.name, marks=marks(check)) for check in plan.checks]
     items += [
         pytest.param(None, id=scope, marks=pytest.mark.skip(reason=f"scope {scope} not tried: {meaning}"))
         for scope, meaning in SCOPES.items()

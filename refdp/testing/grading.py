@@ -43,7 +43,9 @@ def _for_task(options: Options, name: str) -> Options:
     if task == "solve" or not isinstance(given, list):
         return options
     read_promise(given, None, "solve")
-    return options | {"promise": [m for m in given if (m == "policy") == (task == "improve")] or None}
+    narrowed = options.copy()
+    narrowed["promise"] = [m for m in given if (m == "policy") == (task == "improve")] or None
+    return narrowed
 
 
 def grade(source: Located, required: Sequence[str], options: Options) -> Row:

@@ -16,7 +16,7 @@ from refdp.testing.subject import Subject
 from refdp.testing.trials import Trial
 from refdp.testing.wording import regression_test
 
-_SECONDS = 7.0  # for all the shrinking of a run, of which one failure may take half
+_SECONDS = 6.0  # for all the shrinking of a run, of which one failure may take half
 
 _VARIES = "the answer depends on chance"
 
@@ -27,23 +27,24 @@ class Investigator:
     def __init__(self, subject: Subject) -> None:
         self.subject, self._left = subject, _SECONDS * max(1, subject.plan.budget)
         self._found: dict[tuple[str, ...], Failure] = {}
-        self._panel = Panel(
-            lambda case: self._quick(subject.furnished(replace(case, seed=3))),
-            subject.plan.scopes[0] != "episodic" and subject.plan.scopes != ("total",),
-        )
+        self._panels = {kind: Panel(self._on_panel, discounted=kind) for kind in (True, False)}
 
     @property
     def failures(self) -> tuple[Failure, ...]:
         return tuple(sorted(self._found.values(), key=lambda failure: failure.cause is None))
 
-    def _quick(self, case: Case) -> Trial:
+    def _quick(self, case: Case, seconds: float = 0.5) -> Trial:
         """A trial that does not wait long, so that "hung" here is only a suspicion."""
-        return self.subject.attempt(
-            case, min(self.subject.plan.timeout, 0.5 + 3 * self.subject.session.slowest)
-        )
+        limit = min(self.subject.plan.timeout, seconds + 3 * self.subject.session.slowest)
+        return self.subject.attempt(case, limit)
+
+    def _on_panel(self, case: Case) -> Trial:
+        return self._quick(self.subject.furnished(replace(case, seed=1)), 1)
 
     def _diagnose(self, trial: Trial, first: Trial) -> Cause | None:
-        return diagnose(Evidence(trial, first, self._panel, lambda case: not self._quick(case).symptom))
+        panel = self._panels[not {"episodic", "total"}.issuperset(self.subject.plan.scopes)]
+        alike = self._panels[trial.case.gamma < 1]
+        return diagnose(Evidence(trial, first, panel, alike, lambda case: not self._quick(case, 1).symptom))
 
     def look_into(self, check: Check, case: Case, trial: Trial) -> None:
         """Call this straight after the failure, while the session still has its history."""
@@ -63,7 +64,12 @@ class Investigator:
                 smaller = self._shrunk(check, case, trial, began + max(self._left / 2, 1), limit)
                 cause = cause if smaller is trial else self._diagnose(smaller, trial)
                 trial = smaller
-            if not cause and trial.symptom != "hung" and self._left > 0:
+            if (
+                not cause
+                and trial.symptom != "hung"
+                and self._left > 0
+                and _key(None, trial) not in self._found
+            ):
                 cause = self._seeded(trial)
             self.record(check.name, trial, cause)
         self._left -= time.monotonic() - began
@@ -87,7 +93,9 @@ class Investigator:
         smallest = shrink(case, fails, lambda: time.monotonic() < deadline)
         if smallest == case:
             return trial
-        confirmed = self.subject.afresh(smallest, min(limit, self.subject.plan.timeout))
+        if trial.symptom == "hung" and smallest == replace(case, seed=0):  # not worth a second long wait
+            return replace(trial, case=replace(trial.case, seed=0))
+        confirmed = self.subject.afresh(smallest, min(limit, self.subject.plan.timeout * check.slowness))
         return confirmed if confirmed.symptom == trial.symptom else trial
 
     def _seeded(self, trial: Trial) -> Cause | None:
@@ -123,8 +131,8 @@ class Investigator:
         if known and (len(known.after), size(known.trial.case)) <= (len(after), size(trial.case)):
             self._found[key] = replace(known, checks=(*known.checks, name))
             return
-        label, seeded = cause.name if cause else name, bool(cause and cause.name == "depends-on-seed")
-        test = regression_test(self.subject.solver, self.subject.plan, trial.case, after, label, seeded)
+        label = cause.name if cause else name
+        test = regression_test(self.subject.solver, self.subject.plan, trial.case, after, label)
         self._found[key] = Failure(cause, (*(known.checks if known else ()), name), test, trial, tuple(after))
 
 

@@ -48,16 +48,19 @@ def _task(case: Case) -> Task:
     return "evaluate" if case.policy else "improve" if case.values else "solve"
 
 
+def _over(defaults: Any, options: Options) -> Options:
+    merged: Options = defaults | {name: x for name, x in options.items() if x is not None}
+    return merged
+
+
 def _try(
     solver: Solver, given: Mapping[str, tuple[Case, Sequence[Case]]], options: Options, choose_form: bool
 ) -> Report:
     tasks = {_task(c) for case, after in given.values() for c in (case, *after)}
-    defaults: Options = {"task": min(tasks)} if tasks != {"solve"} else {}
+    defaults: Any = {"task": min(tasks)} if tasks != {"solve"} else {}
     if all(case.gamma == 1 for case, _ in given.values()):
         defaults["scopes"] = "episodic"  # so that a diagnosis, too, keeps to gamma 1
-    subject = Subject(
-        solver, read_options(solver, defaults | {k: x for k, x in options.items() if x is not None})
-    )  # type: ignore[arg-type,operator]
+    subject = Subject(solver, read_options(solver, _over(defaults, options)))
     if tasks != {subject.task}:
         raise UsageError(
             f"the task is to {subject.task}: to evaluate takes a policy, to improve values, to solve neither"
@@ -83,7 +86,6 @@ def check_model(
     *,
     policy: PolicyLike | None = None,
     values: ValuesLike | None = None,
-    form: Form | None = None,
     after: Sequence[Mapping[str, Any]] = (),
     **options: Unpack[Options],
 ) -> Report:
@@ -95,6 +97,7 @@ def check_model(
     >>> check_model(lambda P, gamma: ([2.0], [0]), {0: {0: [(1.0, 0, 1.0, False)]}}, gamma=0.5).passed
     True
     """
+    form = options.get("form")
     case = _case(P, gamma, policy, values, form, options.get("seed", 0))
     earlier = [_saved_case({"form": form} | dict(call)) for call in after]
     return _try(solver, {"given model": (case, earlier)}, options, form is None)
@@ -138,4 +141,4 @@ def replay(solver: Solver, path: PathLike, **options: Unpack[Options]) -> Report
                 saved["promise"] = Promise(**promise)
             except TypeError:
                 raise UsageError(f"{quote(promise)} is not a promise") from None
-    return _try(solver, given, saved | {name: x for name, x in options.items() if x is not None}, False)
+    return _try(solver, given, _over(saved, options), False)

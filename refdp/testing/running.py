@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Unpack
 
 from refdp.core.progress import report
-from refdp.testing.cases import Case, UsageError
+from refdp.testing.cases import Case
 from refdp.testing.investigation import Investigator
 from refdp.testing.models.checks import CHECKS, SCOPES, Check
 from refdp.testing.report import Report, Result
@@ -24,13 +24,14 @@ def check_solver(solver: Solver, **options: Unpack[Options]) -> Report:
 
     - `scopes`: of "discounted" and "episodic" (the default), "ragged", "extreme", "large", "total", "all".
     - `task`: "solve"; "evaluate" for `f(policy, P, gamma) -> V`; "improve" for `f(V, P, gamma) -> policy`.
-    - `layout`: "table"; "sas" or "ass" for `f(P, R, gamma)` on arrays, also with "-sparse"; "mdp" for `f(mdp)`.
+    - `layout`: "table"; "sas" or "ass" for `f(P, R, gamma)` on arrays; those with "-sparse"; "mdp".
     - `promise`: of "values" and "policy" (the default), "residual" and "differences"; or a `Promise`.
     - `tolerance`: a share of max(1, largest finite |v*|); 1e-6.
     - `seed`, `budget`: which random models, and a multiple of their number; 0 and 1.
     - `timeout`: seconds for one call; 10.
     - `arguments`: more keyword arguments for the solver, such as `{"theta": 1e-10}`.
     - `skip`, `expected_failures`: names or patterns of checks; the second as `{name: reason}`.
+    - `form`: how a policy to evaluate is given; by default, in every form that the function understands.
     - `process`: "fork" or "spawn".
 
     >>> report = check_solver(lambda P, gamma: ([0] * len(P), [0] * len(P)), scopes="discounted")
@@ -38,17 +39,11 @@ def check_solver(solver: Solver, **options: Unpack[Options]) -> Report:
     (False, <MDP: 1 states, 1 state-action pairs, gamma 1/2>)
     """
     plan = read_options(solver, options)
-    if not (checks := chosen(plan)) or all(check.name in plan.skipped for check in checks):
-        raise UsageError("every check is skipped, so nothing would be checked")
-    return Run(solver, plan).through(checks)
-
-
-def chosen(plan: Plan) -> list[Check]:
-    return [check for check in CHECKS if check.needs <= set(plan.scopes)]
+    return Run(solver, plan).through(plan.checks)
 
 
 class Run:
-    """Once a solver has hung, and so failed, it is not waited for again: a slow call leaves its check untried."""
+    """Once a solver has hung it has failed, so a later slow call just leaves its check untried."""
 
     def __init__(self, solver: Solver, plan: Plan) -> None:
         self.solver, self.plan = solver, plan
@@ -63,7 +58,7 @@ class Run:
                 report(f"{name_of(self.solver)}: {check.name} ({number} of {len(checks)})")
                 results[check.name] = self._result(check, subject, investigator)
         for check in CHECKS:
-            if check.scope in self.plan.scopes and not check.needs <= set(self.plan.scopes):
+            if check.scope in self.plan.scopes and check not in self.plan.checks:
                 results[check.name] = Result(check.name, "untried", note="needs the scope episodic too")
         every = [results.get(check.name, Result(check.name, "untried")) for check in CHECKS]
         return make_report(subject, investigator, every, self.plan.scopes)
@@ -75,8 +70,9 @@ class Run:
 
         if subject.roles is None:
             yield subject.calibrate(1.0 if check.needs & {"episodic", "total"} else 0.5, limit())
-        for case in map(subject.furnished, check.cases(self.plan.seed, self.plan.budget)):
-            yield case, subject.attempt(case, limit())
+        for model in check.cases(self.plan.seed, self.plan.budget):
+            for case in subject.questions(model):
+                yield case, subject.attempt(case, limit())
 
     def _result(self, check: Check, subject: Subject, investigator: Investigator) -> Result:
         if check.name in self.plan.skipped:

@@ -25,7 +25,7 @@ def size(case: Case) -> tuple[int, ...]:
     numbers = [x for step in steps for x in (step.p, step.reward)]
     numbers += [*(case.values or ()), *(w for row in case.policy or () for w in row)]
     gamma = _GAMMAS.index(case.gamma) if case.gamma in _GAMMAS else len(_GAMMAS)
-    return len(case.P), sum(map(len, case.P)), len(steps), gamma, sum(map(_oddness, numbers))
+    return len(case.P), sum(map(len, case.P)), len(steps), gamma, sum(map(_oddness, numbers)), case.seed
 
 
 def _blocks(count: int) -> Iterator[range]:
@@ -36,8 +36,9 @@ def _blocks(count: int) -> Iterator[range]:
         length //= 2
 
 
-def _gammas(case: Case) -> Edits:
-    return (partial(replace, case, gamma=gamma) for gamma in _GAMMAS if case.gamma < 1)
+def _settings(case: Case) -> Edits:
+    yield partial(replace, case, seed=0)
+    yield from (partial(replace, case, gamma=gamma) for gamma in _GAMMAS if case.gamma < 1)
 
 
 def _fewer_states(case: Case) -> Edits:
@@ -124,7 +125,7 @@ def shrink(case: Case, fails: Callable[[Case], bool], go_on: Callable[[], bool])
     tried, before = {case}, None
     while case != before:
         before = case
-        for edits in (_gammas, _fewer_states, _fewer_actions, _fewer_outcomes, _plainer_numbers):
+        for edits in (_settings, _fewer_states, _fewer_actions, _fewer_outcomes, _plainer_numbers):
             place = 0  # after a success, the edits that came before it are not tried again in this round
             pending, bar = edits(case), size(case)
             while (edit := next(pending, None)) is not None:

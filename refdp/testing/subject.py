@@ -9,7 +9,7 @@ from typing import Any, TypedDict, get_args
 
 from refdp.core.errors import quote
 from refdp.testing.cases import Case, Form, Task, UsageError, certain, shares
-from refdp.testing.models.checks import CHECKS, DEFAULT_SCOPES, SCOPES
+from refdp.testing.models.checks import CHECKS, DEFAULT_SCOPES, SCOPES, Check, checks_of
 from refdp.testing.models.fixed import probe
 from refdp.testing.promises import Promise, read_promise
 from refdp.testing.solvers.calling import Convention, Layout
@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     skip: str | Sequence[str]
     expected_failures: Mapping[str, str] | None
     process: Process | None
+    form: Form | None
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,15 @@ class Plan:
     skipped: frozenset[str]
     excused: Mapping[str, str]
     process: Process
+    form: Form | None
+
+    def __post_init__(self) -> None:
+        if all(check.name in self.skipped for check in self.checks):
+            raise UsageError("every check is skipped, so nothing would be checked")
+
+    @property
+    def checks(self) -> list[Check]:
+        return checks_of(self.scopes)
 
 
 def _one_of(name: str, given: Any, choices: Sequence[str]) -> Any:
@@ -113,6 +123,7 @@ def read_options(solver: Solver, options: Options) -> Plan:
         frozenset(name for pattern in _listed(given.get("skip", ())) for name in _matching(pattern)),
         {name: str(reason) for pattern, reason in excuses.items() for name in _matching(pattern)},
         _one_of("process", given.get("process", default_process()), get_args(Process)),
+        _one_of("form", given["form"], get_args(Form)) if "form" in given else None,
     )
 
 
@@ -133,7 +144,8 @@ class Subject:
 
     def attempt(self, case: Case, limit: float) -> Trial:
         case = self.seen(case)
-        return judge_reply(case, self.session.ask(case, limit), self.roles, self.plan.promise)
+        reply = self.session.ask(case, limit, meanwhile=lambda: Trial(case).solution)
+        return judge_reply(case, reply, self.roles, self.plan.promise)
 
     def afresh(self, case: Case, limit: float, after: Sequence[Case] = ()) -> Trial:
         """An attempt in a new process, with no calls before it but these."""
@@ -145,9 +157,13 @@ class Subject:
     def calibrate(self, gamma: float, limit: float) -> tuple[Case, Trial]:
         """Learn from an easy model where the results are, and in which forms a policy is understood."""
         forms: Sequence[Form] = get_args(Form) if self.task == "evaluate" else ["array"]
+        if self.task == "evaluate" and (
+            given := "matrix" if isinstance(self.solver, Command) else self.plan.form
+        ):
+            forms = [given]
         tried: list[tuple[Case, Trial]] = []
-        for form in ["matrix"] if isinstance(self.solver, Command) else forms:
-            case = self.furnished(probe(gamma), form, mixed=False)
+        for form in forms:
+            case = self.furnished(probe(gamma), form, plain=True)
             seen = self.seen(case)
             reply = self.session.ask(seen, limit)
             roles = find_roles(reply, seen, self.plan.promise.parts)
@@ -162,18 +178,24 @@ class Subject:
         self.forms = [case.form for case, trial in tried if not trial.symptom] or [best[0].form]
         return best
 
-    def furnished(self, case: Case, form: Form | None = None, mixed: bool = True) -> Case:
-        """The case with the policy or the values that the task calls for, drawn by the case's seed."""
+    def questions(self, case: Case) -> list[Case]:
+        """For an improvement, near ties show at the optimal values, and most other faults at others."""
+        return [self.furnished(case, plain=True)] * (self.task == "improve") + [self.furnished(case)]
+
+    def furnished(self, case: Case, form: Form | None = None, plain: bool = False) -> Case:
+        """The case with the policy or the values that the task calls for, drawn by the case's seed.
+
+        If `plain`, the policy mixes no actions, and the values are the optimal ones.
+        """
         rng = Random(case.seed)
         if self.task == "evaluate":
             form = form or rng.choice(self.forms or ["array"])
-            mixed = mixed and form in ("matrix", "nested dict") and rng.random() < 0.6
+            mixed = not plain and form in ("matrix", "nested dict") and rng.random() < 0.6
             policy = tuple(_mixture(rng, len(rows), mixed) for rows in case.P)
             return replace(case, policy=policy, form=form)
         if self.task == "improve":
-            # Near ties show at the optimal values, and most other faults at any values.
             optimal = Trial(case)
-            if optimal.finite and (case.seed % 3 or rng.random() < 0.3):
+            if optimal.finite and plain:
                 return replace(case, values=tuple(optimal.expected.tolist()))
             size = 2 ** math.ceil(math.log2(optimal.scale))
             return replace(

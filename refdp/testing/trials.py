@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import permutations
@@ -128,18 +129,19 @@ def find_roles(reply: Reply, case: Case, wanted: Sequence[str]) -> Roles | None:
 
     def misfit(role: str, key: str) -> tuple[bool, float]:
         read = read_part(role, reply.parts[key], case)
+        named = key in RESULT_NAMES[role]
         if role == "policy":
-            return key not in RESULT_NAMES[role], 0
-        return key not in RESULT_NAMES[role], Trial(case, values=read).error
+            return not named, 0
+        error = Trial(case, values=read).error
+        if error > 1e-3 and not named and key not in ("0", "all") and all(x.is_integer() for x in read):
+            raise AnswerError("whole numbers, out of place and wrong, are more likely to be actions")
+        return not named, error
 
-    options = []
+    options: list[tuple[list[tuple[bool, float]], int, Roles]] = []
     for keys in permutations(list(reply.parts)[:16], len(wanted)):
-        try:
-            options.append(
-                (list(map(misfit, wanted, keys)), len(options), dict(zip(wanted, keys, strict=True)))
-            )
-        except AnswerError:
-            continue
+        with suppress(AnswerError):
+            misfits = list(map(misfit, wanted, keys))
+            options.append((misfits, len(options), dict(zip(wanted, keys, strict=True))))
     return min(options)[2] if options else None
 
 

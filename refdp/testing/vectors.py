@@ -9,7 +9,7 @@ from refdp.formats.documents import dumps, header
 from refdp.formats.export import to_table
 from refdp.formats.files import PathLike, write_atomically
 from refdp.testing.cases import Case
-from refdp.testing.models.checks import CHECKS, Check
+from refdp.testing.models.checks import Check, checks_of
 from refdp.testing.subject import read_scopes, read_search
 from refdp.testing.trials import Trial
 from refdp.testing.wording import exact_values
@@ -40,8 +40,7 @@ def export_vectors(
     chosen, search = read_scopes(scopes), read_search(seed, budget)
     vectors = [
         _vector(check, number, case)
-        for check in CHECKS
-        if check.needs <= set(chosen)
+        for check in checks_of(chosen)
         for number, case in enumerate(check.cases(*search), 1)
     ]
     about = {"scopes": chosen, "seed": search[0], "budget": search[1], "vectors": vectors}

@@ -81,9 +81,7 @@ def _inputs(case: Case) -> dict[str, object]:
     return {"values": list(case.values)} if case.values else {}
 
 
-def regression_test(
-    solver: Solver, plan: Plan, case: Case, after: Sequence[Case], label: str, seeded: bool
-) -> str:
+def regression_test(solver: Solver, plan: Plan, case: Case, after: Sequence[Case], label: str) -> str:
     """A name that is no plain identifier is never put into the code."""
     name, names, task = name_of(solver), ["check_model"], plan.convention.task
     if isinstance(solver, Command):
@@ -100,7 +98,7 @@ def regression_test(
         names.insert(-1, "Promise")
     if plan.convention.arguments:
         options["arguments"] = plan.convention.arguments
-    if seeded:
+    if case.seed:
         options["seed"] = case.seed
     if after:
         options["after"] = [{"P": c.table(), "gamma": c.gamma} | _inputs(c) for c in after]
@@ -113,7 +111,7 @@ def regression_test(
 
 
 def exact_values(trial: Trial) -> list[str] | None:
-    return trial.solution and [trial.solution.certificate.values.text(s) for s in trial.case.states]
+    return list(map(trial.solution.certificate.values.text, trial.case.states)) if trial.solution else None
 
 
 def _comparison(trial: Trial) -> list[str]:
@@ -129,11 +127,18 @@ def _comparison(trial: Trial) -> list[str]:
         columns["greedy actions"] = [", ".join(map(str, actions)) for actions in best]
         if trial.policy:
             columns["chosen"] = _actions(trial.policy)
-    with np.errstate(invalid="ignore"):
-        errors = np.nan_to_num(abs((trial.values or trial.expected) - trial.expected))
-    shown = sorted(np.argsort(-errors, kind="stable")[:8])
+    shown = list(case.states)
+    if len(shown) > 8:
+        with np.errstate(invalid="ignore"):
+            errors = np.nan_to_num(abs((trial.values or trial.expected) - trial.expected)) / trial.scale
+        if solution and trial.policy and case.policy is None:
+            errors += [
+                sum(w for a, w in enumerate(row) if a not in solution.optimal_actions[s])
+                for s, row in enumerate(trial.policy)
+            ]
+        shown = sorted(np.argsort(-errors, kind="stable")[: np.clip((errors > 1e-7).sum(), 1, 8)])
     lines = aligned([list(columns), *([str(column[s]) for column in columns.values()] for s in shown)])
-    return lines + [f"and {counted(len(case.P) - 8, 'more state')}"] * (len(case.P) > 8)
+    return lines + [f"and {counted(len(case.P) - len(shown), 'more state')}"] * (len(case.P) > len(shown))
 
 
 def _check_names(names: Sequence[str]) -> str:

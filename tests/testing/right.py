@@ -37,7 +37,7 @@ def textbook(P, gamma=1.0, theta=1e-10):
                 for p, t, r, done in P[s][a]:
                     Q[s][a] += p * (r + gamma * V[t] * (not done))
         if np.max(np.abs(V - np.max(Q, axis=1))) < theta:
-            return V, lambda s: np.argmax(Q[s])
+            return V, lambda s, Q=Q: np.argmax(Q[s])
         V = np.max(Q, axis=1)
 
 

@@ -21,13 +21,22 @@ class Cause:
 
 
 def _varied() -> list[Case]:
-    """Models on which all known faults of a backup differ. The first ends soon, whatever is done with gamma."""
+    """Models on which the known faults of a backup differ. The first three end whatever gamma is."""
     rng = Random(0)
     return [
         Recipe(4, 3, 0.6, done=0.6).make(rng),
         model(
             [[go(1, 1), end(1.2, 2)], [go(2, -1), go(2, 2)], [end(3, 3), end(-1, 3)], [end(0, 3)] * 2], 0.7
         ),
+        model(  # ending at once, or later for a little more or less: the choices show how q is computed
+            [
+                *([end(now, 4), go(4, 0.1)] for now in (0.45, 0.65, 0.85)),
+                [[(0.75, 3, -1, True), (0.25, 4, 4)], end(0.5, 0)],
+                [end(1, 4), end(-2, 0)],
+            ],
+            0.65,
+        ),
+        loops(0.55, 3e7 / 7, -2e7 / 7),
         Recipe(5, 3, 0.8, outcomes=5, done=0.2, terminal=0.3).make(rng),
         Recipe(3, 3, 0.7, outcomes=4, done=0, reward=lambda rng: rng.uniform(-3, 1)).make(rng),
         Recipe(4, 2, 0.5, done=0.3, reward=lambda rng: rng.uniform(-3, -1)).make(rng),
@@ -70,11 +79,16 @@ class Panel:
 
 @dataclass(frozen=True)
 class Evidence:
-    """`trial` is the failure after shrinking, and `first` as it was found. `passes` tries another model."""
+    """`trial` is the failure after shrinking, and `first` as it was found. `passes` tries another model.
+
+    `panel` is discounted if the scopes allow, since faulty values stay finite then. `alike` has gamma 1
+    just if the failure has.
+    """
 
     trial: Trial
     first: Trial
     panel: Panel
+    alike: Panel
     passes: Callable[[Case], bool]
 
     def answers(self, others: Sequence[Trial]) -> list[Trial]:

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from refdp.testing.cases import Case
-from refdp.testing.diagnosis.backups import V, backed_up, right
+from refdp.testing.diagnosis.equations import V, backed_up, right
 from refdp.testing.diagnosis.evidence import Cause, Evidence
 from refdp.testing.trials import Trial
 
@@ -27,6 +29,15 @@ class Sweep(NamedTuple):
         return [q.index(max(q)) for s in self.case.states if (q := right(self.case, s, v))]
 
 
+class Run(NamedTuple):
+    sweeps: list[Sweep]
+    found: bool
+
+    def __str__(self) -> str:
+        count = len(self.sweeps) - 1
+        return f"{count} sweep{'s' * (count > 1)}"
+
+
 @dataclass(frozen=True)
 class Rule:
     """The solver stops at the first sweep whose `measure` is under some threshold."""
@@ -42,8 +53,10 @@ def _largest(x: V) -> float:
 
 
 _SMALL, _SOME = "a small change is taken for a small error", "the change is measured over some states only"
+_ALIASED = "That happens if the old and the new values are one array, with no copy."
+_AMPLIFIED = "The error can be the last change times gamma / (1 - gamma), or times an episode's length."
 _RULES = (
-    Rule("sweep-cap", "it stops silently at a cap on sweeps", "after {k} sweeps", lambda s: 1 / s.number),
+    Rule("sweep-cap", "it stops silently at a cap on sweeps", "after {k}", lambda s: 1 / s.number),
     Rule("small-residual", _SMALL, "once no value moves by about {theta}", lambda s: _largest(s.change)),
     Rule(
         "small-residual",
@@ -87,10 +100,12 @@ _RULES = (
 )
 
 
-def _follow(trial: Trial, in_place_from: float) -> tuple[list[Sweep], bool]:
+@lru_cache(maxsize=64)  # the panel is the same for every failure of a run
+def _follow(trial: Trial, in_place_from: float) -> Run:
     """Sweeps from 0 up to one past the solver's values, or else until they are better; and which it was."""
     case, given, exact = trial.case, trial.values or (), trial.expected.tolist()
     sweeps: list[Sweep] = []
+    same = min(1e-11 * trial.scale, trial.error / 1e4)
     v, found = [0.0] * len(case.P), False
     for number in range(1, _WORK // max(1, sum(1 for _ in case.steps()))):
         old, v = v, list(v)
@@ -99,58 +114,47 @@ def _follow(trial: Trial, in_place_from: float) -> tuple[list[Sweep], bool]:
         sweeps.append(Sweep(number, old, v, case))
         if found:
             break
-        found = trial.symptom == "values" and math.dist(v, given) < min(
-            1e-11 * trial.scale, trial.error / 1e4
-        )
+        found = trial.symptom == "values" and math.dist(v, given) < same
         near = 1e-6 * trial.scale if trial.symptom != "values" else trial.error / 2
-        if not found and (v == old or max(abs(x - y) for x, y in zip(v, exact, strict=True)) < max(near, 0)):
+        if not found and (v == old or max(abs(x - y) for x, y in zip(v, exact, strict=True)) < near):
             break
-    return sweeps, found
+    return Run(sweeps, found)
 
 
-def _threshold(rule: Rule, runs: Sequence[tuple[list[Sweep], bool]], late: int) -> float | None:
+def _threshold(rule: Rule, runs: Sequence[Run], late: int) -> float | None:
     """A threshold at which the rule stops every run where the solver stopped, if there is one.
 
     If `late`, the solver tests a sweep and then returns the values from before it.
     """
-    low, high = -math.inf, math.inf
-    for sweeps, found in runs:
-        stop = len(sweeps) - 2 + late if found else len(sweeps) - 1
-        high = min([high, *map(rule.measure, sweeps[:stop])])
-        low = max(low, rule.measure(sweeps[stop])) if found else low
-    return low if low < high and high > 0 else None
+    stops = [len(sweeps) - 2 + late if found else len(sweeps) - 1 for sweeps, found in runs]
+    low = max(rule.measure(run.sweeps[stop]) for run, stop in zip(runs, stops, strict=True) if run.found)
+    earlier = (sweep for run, stop in zip(runs, stops, strict=True) for sweep in reversed(run.sweeps[:stop]))
+    return low if all(rule.measure(sweep) > max(low, 0) for sweep in earlier) else None
 
 
 def early_stop(evidence: Evidence) -> Cause | None:
     failure = evidence.trial
     if failure.symptom != "values" or not math.isfinite(failure.error):
         return None
+    fitting = []
     for in_place_from in (math.inf, 1, 2):  # the last is what `old = new`, with no copy, comes to
-        sweeps, found = _follow(failure, in_place_from)
-        if not found:
+        if not _follow(failure, in_place_from).found:
             continue
-        trials = [t for t in evidence.answers(evidence.panel.slow) if t.values]
+        trials = [t for t in evidence.answers(evidence.alike.varied + evidence.alike.slow) if t.values]
         runs = [_follow(trial, in_place_from) for trial in trials]
-        if not all(
-            found for trial, (_, found) in zip(trials, runs, strict=True) if trial.symptom == "values"
-        ):
-            continue
-        k = len(sweeps) - 1
-        said = f"These are the values after {k} sweep{'s' * (k > 1)} from 0."
-        for rule in _RULES:
-            for late in (0, 1):
-                if (theta := _threshold(rule, runs, late)) is None:
-                    continue
-                when = rule.when.format(k=k, theta=f"{theta:.1g}").replace("after 1 sweeps", "after 1 sweep")
-                said += f" On all {len(runs)} models tried, it stops {when}."
-                if rule.name == "sweep-cap" and k <= 2:
-                    title = "the loop ends at once, as when old and new values are one array, or a loop is missing"
-                    return Cause("stops-at-once", title, said)
-                if rule.name == "small-residual":
-                    said += " The error can be gamma / (1 - gamma) times the last change."
-                return Cause(rule.name, rule.title, said)
-        if sum(found for _, found in runs) > 2:
-            return Cause(
-                "stops-early", "it stops too early", f"{said} No known rule predicts where it stops."
-            )
+        if all(run.found for trial, run in zip(trials, runs, strict=True) if trial.symptom == "values"):
+            fitting.append(runs)
+            if len(runs[0].sweeps) > 5:  # so many sweeps are no coincidence
+                break
+    for rule, runs, late in product(_RULES, fitting, (0, 1)):
+        if (theta := _threshold(rule, runs, late)) is not None:
+            when = rule.when.format(k=runs[0], theta=f"{theta:.1g}")
+            said = f"These are the values after {runs[0]} from 0. On {len(runs)} models, it stops {when}."
+            if rule.name == "sweep-cap" and len(runs[0].sweeps) <= 3:
+                return Cause("stops-at-once", "the loop ends at once", f"{said} {_ALIASED}")
+            return Cause(rule.name, rule.title, f"{said} {_AMPLIFIED}" if rule.title == _SMALL else said)
+    for runs in fitting:
+        if sum(run.found for run in runs) > 2:
+            said = f"These are the values after {runs[0]} from 0. No known rule predicts where it stops."
+            return Cause("stops-early", "it stops too early", said)
     return None

@@ -42,7 +42,7 @@ FAIR_HORIZON = 100.001
 """No policy expects more steps than this by default, so a residual of 1e-8 means an error of 1e-6 at most."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Check:
     """Fixed models, then `count` from each family and from the strategy; a budget multiplies `count`."""
 
@@ -87,9 +87,6 @@ class Check:
     def cases(self, seed: int, budget: float) -> Sequence[Case]:
         return _cases(self, seed, budget)
 
-    def __hash__(self) -> int:
-        return hash(self.name)
-
 
 @lru_cache(maxsize=64)  # a grader runs the same checks for every function of every file
 def _cases(check: Check, seed: int, budget: float) -> tuple[Case, ...]:
@@ -112,7 +109,7 @@ def _default_checks(scope: str) -> list[Check]:
         (2, 11),
         (9, 2),
         (3, 18),
-        (12, 6),
+        (13, 13),
         (17, 3),
         (2, 260, 1),
         (34, 2),
@@ -153,21 +150,22 @@ def _default_checks(scope: str) -> list[Check]:
         Check(
             f"{scope}/slow-convergence",
             "small changes that add up to a large error",
-            at(fixed.SLOW[: 5 if episodic else None]),
+            at(fixed.SLOW[:3] + fixed.SLOW[-3:-1] if episodic else fixed.SLOW),
             [] if episodic else [varied(False, states=3, actions=2, outcomes=2, gamma=[0.95, 0.97], done=0)],
             2,
         ),
         Check(
             f"{scope}/near-ties",
             "actions that are better by very little",
-            at(fixed.NEAR_TIES[: -2 if episodic else None]),
+            at(fixed.NEAR_TIES[: -3 if episodic else None]),
             [planted(episodic, gaps) for gaps in ((1e-2, 1e-3), (2e-4, 5e-5), (3e-6, 8e-6))],
             few,
         ),
         Check(
             f"{scope}/chains",
             "long chains of improvements",
-            families=[corridor(*length) for length in lengths],
+            at(fixed.LADDER),
+            [corridor(*length) for length in lengths],
         ),
         Check(
             f"{scope}/random",
@@ -203,7 +201,13 @@ def _whole(*rewards: int) -> object:
 _DISCOUNTED = _default_checks("discounted")
 CHECKS: tuple[Check, ...] = (
     *_DISCOUNTED[:3],
-    Check("discounted/gammas", "gamma 0, tiny gammas and irregular ones", fixed.DISCOUNTS),
+    Check(
+        "discounted/gammas",
+        "gamma 0, tiny gammas and irregular ones",
+        fixed.DISCOUNTS,
+        [varied(False, gamma=0), varied(False, gamma=[0.98, 0.99], done=0.3, outcomes=5)],
+        4,
+    ),
     Check("discounted/repeated-calls", "models in a row that differ in one thing", fixed.REPEATS),
     *_DISCOUNTED[3:],
     *_default_checks("episodic"),
@@ -254,3 +258,7 @@ CHECKS: tuple[Check, ...] = (
         20,
     ),
 )
+
+
+def checks_of(scopes: Sequence[str]) -> list[Check]:
+    return [check for check in CHECKS if check.needs <= set(scopes)]

@@ -81,6 +81,8 @@ SLOW = (
     model([[end(1)], [go(1, -0.0093)]], 0.99),
     model([[end(0.99 - 1e-5), go(1)], [go(1, 0.01)] * 2], 0.99),  # the right action shows late
     model([[go(1, 0.017)], [go(0, 0.002)]], 0.99),
+    model([[go(0, 0.0106), end(-30)]], 0.9894),  # a large reward that is not taken; a gamma bad for float32
+    model([[go(1, -8.9), go(2, 8.9)], [go(1, 1)] * 2, [go(2, -1)] * 2], 0.9),  # the winner starts far behind
     model([[[(0.99, 0, 0), (0.01, 1, 0)]], [[(0.99, 1, 0.013), (0.01, 0, 0)]]], 0.99),
 )
 
@@ -128,12 +130,23 @@ NEAR_TIES = (
     near_tie(4e-7, 0.9),
     near_tie(2e-7, 0.95, -1),
     model([[go(0, 0.009), go(0, 0.009 + 2e-7)]], 0.99),
-    model([[go(0, 1 + 3e-6), go(0, 1)]], 0.99),
+    model([[go(0, 1 + 3e-6), go(0, 1), go(0, 1 - 3e-6)]], 0.99),
+    model([[go(0, 1), go(0, 1 + 3e-6)]], 0.99),  # q-values that float32 cannot tell apart
 )
+
+
+def _rung(k: int) -> list[Step]:
+    """An action that is done with probability 1 / 2**k, and is worth 1 - 1 / 4**k."""
+    reward = (1 - 4**-k) * (1 - 0.99 * (1 - 2**-k))
+    return [Step(1 - 2**-k, 0, reward), Step(2**-k, 0, reward, True)]
+
+
+LADDER = (model([map(_rung, range(7))], 0.99),)
+"""Policy iteration climbs these actions one at a time: more improvements than there are states."""
 
 RARE = (
     *(
-        model([[[(1 - p, 0, 0.25), (p, 0, sign / p, True)]]], 0.5)
+        model([[[(1 - p, 0, 0.25, p < 1e-4), (p, 0, sign / p, True)]]], 0.5)
         for p, sign in ((1e-2, 1), (1e-3, -1), (1e-5, 1), (1e-7, -1), (5e-10, 1))
     ),
     model([[[(1e-4, 0, -2e4, True), (1 - 1e-4, 0, 1, True)], end(0)]], 0.5),

@@ -103,7 +103,7 @@ class Caller:
 
 
 def _bind(function: Callable[..., object], convention: Convention) -> tuple[list[str], dict[str, str]]:
-    """What to pass by position, and what by name. A name that starts with = is one of the user's arguments."""
+    """What to pass by position, and what by name. "=name" stands for one of the user's arguments."""
     by_name = {name: f"={name}" for name in convention.arguments}
     try:
         signature = inspect.signature(function)

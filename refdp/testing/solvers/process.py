@@ -95,6 +95,7 @@ class Child:
 
     def send(self, line: bytes) -> None:
         self._unsent += line + b"\n"
+        self._exchange(0)
 
     def note(self, output: bytes) -> None:
         self.output = (self.output + output)[-_KEPT:]

@@ -6,8 +6,10 @@ import re
 import signal
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -22,7 +24,7 @@ Process: TypeAlias = Literal["fork", "spawn"]
 Mishap: TypeAlias = Literal["raised", "exited", "crashed", "hung"]
 
 _LOADING = 3  # times the timeout
-_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
+_FRAME = re.compile(r'^  File "(.*)", line \S+ in (.*)$', re.MULTILINE)
 
 
 def default_process() -> Process:
@@ -74,7 +76,7 @@ class Session:
         return list(greeting["ready"])
 
     def _pickled(self) -> bytes:
-        import cloudpickle
+        import cloudpickle  # type: ignore[import-untyped,unused-ignore]
 
         try:
             return base64.b64encode(cloudpickle.dumps((self.solver, self.convention)))
@@ -88,23 +90,26 @@ class Session:
         if child is not None:
             child.close()
 
-    def ask(self, case: Case, limit: float) -> Reply:
+    def ask(self, case: Case, limit: float, meanwhile: Callable[[], object] = tuple) -> Reply:
+        """`meanwhile` runs here while the child works, and is not counted against it."""
         if self._child is None:
             self.start()
         assert self._child is not None
         first = not self.history
         if first:
-            limit += min(limit, self.timeout) if self._warm_up is None else 2 * self._warm_up
+            limit += 1.5 * min(limit, self.timeout) if self._warm_up is None else 2 * self._warm_up
         request = {"protocol": PROTOCOL, "task": self.convention.task} | case.document()
         if isinstance(self.solver, Command):
             request.pop("form", None)
         self.history.append(case)
         self._child.output.clear()
         self._child.send(json.dumps(request).encode())
+        meanwhile()
         began = time.monotonic()
         try:
             reply = self._reply(self._child, began + limit)
         except Silence as silence:
+            self._warm_up = self._warm_up or (None if silence.status is not None else 0)
             return self._silent(silence, limit)
         took = time.monotonic() - began
         if first:
@@ -154,15 +159,11 @@ class Session:
             )
         else:
             text = f"Its process ended, with status {silence.status}."
-        frames = _FRAME.findall(output.decode(errors="replace"))
-        theirs = [
-            frame for frame in frames if not frame[0].startswith(("<frozen", str(Path(__file__).parent)))
-        ]
-        ours = next(
-            (i for i, frame in enumerate(frames) if frame[0].startswith(str(Path(__file__).parent))), 0
-        )
-        if own := [frame for frame in theirs if ours and frame[0] == frames[ours - 1][0]]:
-            text += f"\nIt was in {own[0][2]}, in {Path(own[0][0]).name}."
+        frames = _FRAME.findall(output.decode(errors="replace"))  # innermost first
+        theirs = list(takewhile(lambda frame: not frame[0].startswith(str(Path(__file__).parent)), frames))
+        if theirs:
+            path, function = next(frame for frame in theirs if frame[0] == theirs[-1][0])
+            text += f"\nIt was in {function}, in {Path(path).name}."
         elif not frames and (said := _last_lines(output, 6)):
             text += f"\nIts last output:\n{said}"
         return Reply(

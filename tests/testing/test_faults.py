@@ -1,0 +1,99 @@
+"""Faulty solvers are caught, on a small model, and their causes are named."""
+
+import numpy as np
+import pytest
+
+import refdp
+from refdp.testing import check_solver
+from refdp.testing.models.checks import CHECKS
+from tests.testing import right
+from tests.testing.faulty import FAULTY, each
+
+AIMED_AT = {
+    "*/basics": "maximum_from_zero",
+    "*/endings": "last_reward_dropped",
+    "*/outcomes": "repeated_next_states",
+    "*/gammas": "gamma_zero_divides",
+    "*/repeated-calls": "cache_forgets_gamma",
+    "*/rare-outcomes": "prunes_rare_outcomes",
+    "*/reward-sizes": "single_precision",
+    "*/shapes": "actions_in_a_byte",
+    "*/slow-convergence": "silent_cap",
+    "*/near-ties": "tolerance_hides_improvement",
+    "*/chains": "twenty_improvements",
+    "*/random": "stability_of_last_state",
+    "discounted/ties": "cycles_on_ties",
+    "episodic/ties": "textbook_policy_iteration",
+    "*/search": "rewards_unweighted",
+    "ragged/counts": "action_count_from_state_0",
+    "ragged/no-actions": "no_actions_crashes",
+    "ragged/episodic": "missing_action_at_zero",
+    "extreme/integers": "integer_arrays",
+    "extreme/huge": "minus_a_trillion_for_infinity",
+    "extreme/tiny": "fine_tolerance",
+    "extreme/near-one": "generous_cap",
+    "extreme/episodic": "generous_cap",
+    "large/random": "states_in_a_byte",
+    "large/chains": "fifty_improvements",
+    "large/episodic": "states_in_a_byte",
+    "total/absorbing": "singular_at_absorbing_states",
+    "total/free-loops": "takes_free_loop",
+    "total/phantom-rewards": "unattainable_reward",
+    "total/costly-loops": "evaluates_endless_policy",
+    "total/search": "takes_free_loop",
+    "total/undefined": "undefined_as_a_number",
+    "total/infinite": "infinity_as_a_number",
+}
+
+# The others are as much a part of the suite, but run only with the slow tests.
+EVERYDAY = {
+    *("discount_doubled", "bootstraps_through_done", "done_by_state", "missing_action_at_zero"),
+    *("small_residual", "aliased", "stability_of_last_state", "lower_fixed_point", "unattainable_reward"),
+    *("integer_values", "changes_input", "policy_ignores_done", "gamma_zero_divides"),
+}
+
+
+def only(name):
+    return {"scopes": "all", "skip": [check.name for check in CHECKS if check.name != name]}
+
+
+@pytest.mark.parametrize("name", [check.name for check in CHECKS])
+def test_each_check_catches_the_fault_it_is_aimed_at(name):
+    faulty = FAULTY[AIMED_AT.get(name) or AIMED_AT["*/" + name.partition("/")[2]]]
+    hangs = name.endswith(("/ties", "/costly-loops"))
+    options = (
+        faulty.options | only(name) | {"expected_failures": {name: "faulty"}, "timeout": 0.5 if hangs else 10}
+    )
+    statuses = {result.name: result.status for result in check_solver(faulty.solver, **options).results}
+    assert statuses[name] == "expected failure"
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n not in EVERYDAY)) for n in FAULTY]
+)
+def test_fault_is_caught_in_its_scope_and_named(name):
+    solver, scope, cause, options = FAULTY[name]
+    report = check_solver(solver, scopes=scope, timeout=3, **options)
+    assert not report.passed
+    first = report.failures[0]
+    assert (first.cause and first.cause.name) == cause, report
+    if cause not in (None, "improvement-left"):
+        assert len(first.mdp.states) <= 3
+
+
+def test_an_unknown_fault_is_not_guessed_at():
+    def odd(P, gamma):
+        return right.linear(each(P, lambda p, t, r, d: (p, t, r + np.sin(r) / 7, d)), gamma)
+
+    report = check_solver(odd, scopes="discounted", skip=["*/[c-s]*"])
+    assert [failure.cause for failure in report.failures] == [None]
+    assert "No known fault explains this" in str(report)
+
+
+def test_textbook_value_iteration_fails_total_on_a_tiny_model():
+    report = check_solver(right.textbook, scopes="total", skip=["*/infinite", "*/undefined", "*/search"])
+    assert {failure.cause.name for failure in report.failures} >= {"free-loop", "unattainable-values"}
+    for failure in report.failures:
+        assert len(failure.mdp.states) <= 2
+        V, policy = right.textbook(refdp.to_table(failure.mdp), 1.0)
+        assert not refdp.judge(failure.mdp, values=V, policy=policy)
