@@ -194,8 +194,8 @@ def _round_ends(moves: list[Move], size: int) -> Iterator[int]:
 @theorem(
     "Generalised policy iteration converges",
     "Start with v_0 <= T_pi_0 v_0, and interleave evaluation and improvement in any way that neglects no "
-    "state. The values never fall and never pass v*. After k rounds, in each of which every state is "
-    "improved and then evaluated, ||v_k - v*|| <= gamma^k ||v_0 - v*||.",
+    "state, and solves for all states or none. The values never fall and never pass v*. After k rounds, in "
+    "each of which every state is improved and then evaluated, ||v_k - v*|| <= gamma^k ||v_0 - v*||.",
     at_gamma_1=f"the first policy ends, and {_START}",
     instances=lambda stock: (
         (stock.moves(), pi, v, max(2, stock.sweeps // 6)) for pi, v in stock.footholds()

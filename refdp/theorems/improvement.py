@@ -28,6 +28,14 @@ def _one_step(it: Argument, v: Vector, new: Rule) -> tuple[Side, Side]:
     return it.side("v_pi", v), it.side("q_pi(s, pi'(s))", q)
 
 
+def _assume_no_worse(it: Argument, policy: PolicyLike, new_policy: PolicyLike) -> tuple[Vector, Rule]:
+    pi, new = it.policy("pi", policy), it.policy("pi'", new_policy)
+    v = it.value_of("pi", pi)
+    old, q = _one_step(it, v, new)
+    it.assume(it.compare(old, "<=", q))
+    return v, new
+
+
 def _switch(it: Argument) -> str:
     old, new = it.given["pi"], it.given["pi'"]
     if not isinstance(old, Policy) or not isinstance(new, Policy) or it.focus is None:
@@ -67,10 +75,7 @@ def _chain(it: Argument, v: Vector, new: Rule, steps: int, why: str = "the hypot
 )
 def policy_improvement(it: Argument, policy: PolicyLike, new_policy: PolicyLike, *, steps: int = 3) -> None:
     """The reasoning is the chain from v_pi to v_pi', with `steps` substitutions."""
-    pi, new = it.policy("pi", policy), it.policy("pi'", new_policy)
-    v = it.value_of("pi", pi)
-    old, q = _one_step(it, v, new)
-    it.assume(it.compare(old, "<=", q))
+    v, new = _assume_no_worse(it, policy, new_policy)
     _chain(it, v, new, steps)
 
 
@@ -81,16 +86,15 @@ def policy_improvement(it: Argument, policy: PolicyLike, new_policy: PolicyLike,
     instances=lambda stock: stock.improvements(),
 )
 def strict_improvement(it: Argument, policy: PolicyLike, new_policy: PolicyLike, *, steps: int = 3) -> None:
-    pi, new = it.policy("pi", policy), it.policy("pi'", new_policy)
-    v = it.value_of("pi", pi)
-    old, q = _one_step(it, v, new)
+    v, new = _assume_no_worse(it, policy, new_policy)
     gain = it.model.expectation(new, v) - v
-    it.assume(it.compare(old, "<=", q))
     it.assume(
         it.compare(it.single("0", 0), "<", it.single("the largest q_pi(s, pi'(s)) - v_pi(s)", gain.max()))
     )
     better = it.side("v_pi'", _chain(it, v, new, steps))
-    it.conclude(it.compare(old, "<", better, only=(gain > 0, "wherever v_pi < q_pi(s, pi'(s))")))
+    it.conclude(
+        it.compare(it.side("v_pi", v), "<", better, only=(gain > 0, "wherever v_pi < q_pi(s, pi'(s))"))
+    )
 
 
 @theorem(
