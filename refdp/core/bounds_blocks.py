@@ -28,7 +28,9 @@ def split(model: Bellman) -> list[Block]:
     P, first, n = model.P, model.first_choice, len(model.first_choice) - 1
     if P.nnz < 2 * BLOCK:
         return [Block(slice(0, n), slice(0, len(model.r)), model)]
-    cuts = np.searchsorted(P.indptr[first], np.linspace(0, P.nnz, P.nnz // BLOCK + 1)[1:-1])
+    cuts = np.searchsorted(
+        P.indptr[first], np.linspace(0, P.nnz, P.nnz // BLOCK + 1, dtype=P.indptr.dtype)[1:-1]
+    )
     blocks = []
     for start, stop in pairwise(sorted({0, *cuts.tolist(), n})):
         choices = slice(int(first[start]), int(first[stop]))

@@ -4,6 +4,7 @@ It is modified policy iteration. A policy is evaluated by sweeps while they conv
 otherwise by solving for the rest of the way: with LU factors where those are cheap, else by BiCGSTAB.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -41,15 +42,15 @@ class Search:
         self._mixes_fast = least_leak < 1e-3  # worth hoping for, until BiCGSTAB fails to converge
         # A large product waits on memory, so it is twice as fast in float32. That is enough for the
         # first improvements, and for sweeps, which only ever compute a correction.
-        self._single = {b.states.start: _in_float32(b.model.P) for b in self._blocks if len(self._blocks) > 1}
+        self._single = dict(each(_in_float32, self._blocks)) if len(self._blocks) > 1 else {}
 
     def run(self, r: Floats, v: Floats, accuracy: float, *, offset: bool = False) -> Floats:
         """Values whose residual is within `accuracy`, if floats allow; with `offset`, of a constant."""
-        self._r, self._offset = r, offset
+        first, self._r, self._offset = r is self.model.r, r, offset
         record, idle, expected = np.inf, 0, 0.0
         for step in range(MAX_STEPS):
             size = float(max(v.max(), -v.min()))
-            rough = bool(self._single) and expected > max(accuracy, _ROUGH * size / 4)
+            rough = bool(self._single) and expected > max(accuracy, 32 * _ROUGH * size)
             enough = max(accuracy, (_ROUGH / 16 if rough else _NOISE) * size)
             change, changed = self._improve(v, size, enough / 4, rough)
             residual = self._size(change)
@@ -61,7 +62,7 @@ class Search:
             if not residual < np.inf or (residual <= enough and not rough):
                 break
             # There is no use in evaluating a policy closely while much of it is still changing.
-            share = changed / len(v) if step or not size else 0.0
+            share = changed / len(v) if step else float(first and not size)
             expected = max(enough / 2, residual * min(share, 0.2))
             v, slow = self._sweeps(v, change, expected)
             if slow or step >= 12:
@@ -76,7 +77,10 @@ class Search:
             self._look_further(2 if share else 4096)
             v, self._solves = self._solved(v), self._solves + 1
             if share and self._can_factor and self._solves % 4 == 0:
-                v = np.maximum(v, self._shortcut(v, v == v.max() if self._solves % 8 else self._changed))
+                # Head for the best states, or for those that improvement is spreading from.
+                front = (replace(self.model, r=self._r).optimality(v) - v).argmax()
+                level = v.max() - np.ptp(v) / 256 if self._solves % 8 else v[front]
+                v = np.maximum(v, self._shortcut(v, (v > level) | (v == v.max())))
         elif share < 0.005 or step >= 40 or (step >= 2 and self._mixes_fast):
             self._look_further(4096 if not share else 16 if self._mixes_fast else 2)
             v = self._extrapolated(v, 20 + 5 * idle)
@@ -88,7 +92,7 @@ class Search:
 
     def _improve(self, v: Floats, size: float, margin: float, rough: bool) -> tuple[Floats, int]:
         """T v - v, and the number of states whose choice was beaten by over `margin`, and so replaced."""
-        change, self._changed = np.empty_like(v), np.zeros(len(v), dtype=bool)
+        change = np.empty_like(v)
         x = (v / size).astype(np.float32) if rough and size else self.model.gamma * v
 
         def work(block: Block) -> int:
@@ -110,7 +114,6 @@ class Search:
                     for _ in range(part.graph.most_choices - 1):
                         winner += q[winner] < top
                 policy[beaten] = winner + block.choices.start
-                self._changed[block.states][beaten] = True
                 self._rows.pop(block.states.start, None)
                 self._solver = None
             return len(beaten)
@@ -185,19 +188,17 @@ class Search:
         return v + self._solver(self._change(v))
 
     def _extrapolated(self, v: Floats, iterations: int) -> Floats:
-        from scipy.sparse.linalg import LinearOperator, bicgstab
-
         change, kept = self._change(v), 1 - 1 / self._horizon
-        scale = abs(change).max()  # SciPy's tests for a breakdown are absolute
-        system: Any = LinearOperator((len(v),) * 2, lambda x: x - kept * self._product(x), dtype=np.float64)
-        x, failed = bicgstab(system, change / scale, rtol=1e-3, maxiter=iterations)
+        scale = abs(change).max()  # so that squares neither overflow nor vanish
+        b = change / scale
+        x, converged = _bicgstab(lambda x: x - kept * self._product(x), b, iterations)
+        self._mixes_fast &= converged
         new: Floats = v + scale * x
-        self._mixes_fast &= not failed
         left = self._change(new)
         for _ in range(6):  # sweeps smooth out what it overshot
             new += left
             left = self._product(left)
-        return new if np.linalg.norm(left / scale) < 2 * np.linalg.norm(change / scale) else v
+        return new if _dot(left / scale, left / scale) < 4 * _dot(b, b) else v
 
     def _shortcut(self, v: Floats, goal: Mask) -> Floats:
         """The values of heading straight for `goal`. Down a corridor, improvement alone only creeps."""
@@ -212,7 +213,36 @@ class Search:
         return v if solver is None else v + solver(process.q(v) - v)
 
 
-def _in_float32(P: Any) -> Any:
+def _dot(x: Floats, y: Floats) -> Any:
+    """Not by BLAS, whose threads make a product this short tens of times slower on a busy machine."""
+    return np.einsum("i,i", x, y)
+
+
+def _bicgstab(A: Callable[[Floats], Floats], b: Floats, iterations: int) -> tuple[Floats, bool]:
+    """Van der Vorst's method for A x = b, and whether it reached three digits. SciPy's would call BLAS."""
+    x, left, p = np.zeros_like(b), b.copy(), b.copy()
+    rho = _dot(b, b)
+    goal = 1e-6 * rho
+    for _ in range(iterations):
+        Ap = A(p)
+        alpha = rho / _dot(b, Ap)
+        x += alpha * p
+        left -= alpha * Ap
+        if _dot(left, left) <= goal:
+            return x, True
+        t = A(left)
+        omega = _dot(t, left) / _dot(t, t)
+        x += omega * left
+        left -= omega * t
+        rho, before = _dot(b, left), rho
+        p -= omega * Ap
+        p *= rho / before * alpha / omega
+        p += left
+    return x, False
+
+
+def _in_float32(block: Block) -> tuple[int, Any]:
+    P = block.model.P
     single = type(P)(P.shape, dtype=np.float32)
     single.data, single.indices, single.indptr = P.data.astype(np.float32), P.indices, P.indptr
-    return single
+    return block.states.start, single
