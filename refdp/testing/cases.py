@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from refdp.core.errors import RefdpError
@@ -67,7 +67,7 @@ class Case:
 
     @cached_property
     def mdp(self) -> MDP:
-        return MDP(self.P, self.gamma)
+        return _read(self.P, self.gamma)
 
     @property
     def states(self) -> range:
@@ -182,6 +182,9 @@ class Case:
             document.get("form", "array"),
             document.get("seed", 0),
         )
+
+
+_read = lru_cache(maxsize=128)(MDP)  # cases that differ only in their seed or their policy share a model
 
 
 def certain(action: int, actions: int) -> tuple[float, ...]:

@@ -61,9 +61,13 @@ class Investigator:
             cause = self._diagnose(trial, trial)
             known = self._found.get(_key(cause, trial))
             if self._left > 0 and not (cause and known and len(known.mdp.states) <= 2):
-                smaller = self._shrunk(check, case, trial, began + max(self._left / 2, 1), limit)
-                cause = cause if smaller is trial else self._diagnose(smaller, trial)
-                trial = smaller
+                smaller = self._shrunk(
+                    check, case, trial, began + max(self._left / 2, 1) * check.slowness, limit
+                )
+                found = cause if smaller is trial else self._diagnose(smaller, trial)
+                # Shrinking may run into a second fault. A small model with a cause beats a smaller without.
+                if found or not cause or len(trial.case.P) > 3:
+                    trial, cause = smaller, found
             if (
                 not cause
                 and trial.symptom != "hung"
@@ -72,7 +76,7 @@ class Investigator:
             ):
                 cause = self._seeded(trial)
             self.record(check.name, trial, cause)
-        self._left -= time.monotonic() - began
+        self._left -= (time.monotonic() - began) / check.slowness
 
     def explain(self, name: str, trial: Trial, after: Sequence[Case]) -> None:
         """For a model that the user chose, which is left as it is."""
@@ -84,7 +88,7 @@ class Investigator:
                 # The same symptom, on the same kind of model, lest it slip to another fault.
                 if not check.admits(smaller) or Trial(smaller).finite != trial.finite:
                     return False
-                return self._quick(smaller).symptom == trial.symptom
+                return _key(None, self._quick(smaller)) == _key(None, trial)
             except UsageError:
                 raise
             except RefdpError:  # an edit left a cycle whose gain is within rounding of 0

@@ -1,5 +1,6 @@
 """What a check found, as frozen records that print themselves."""
 
+import re
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -41,7 +42,10 @@ class Failure:
 
     @property
     def title(self) -> str:
-        return self.cause.title if self.cause else wording.SYMPTOMS[self.symptom]
+        if self.cause:
+            return self.cause.title
+        raised = re.match(r"It raised ([\w.]*(Error|Exception))\b", self.trial.text)
+        return f"it raises {raised[1]}" if raised else wording.SYMPTOMS[self.symptom]
 
     def __str__(self) -> str:
         return wording.failure_text(self)

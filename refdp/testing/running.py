@@ -68,11 +68,19 @@ class Run:
             hurried = min(self.plan.timeout, 1) * check.slowness + 5 * subject.session.slowest
             return hurried if self.hung else subject.patience(check.slowness)
 
-        if subject.roles is None:
-            yield subject.calibrate(1.0 if check.needs & {"episodic", "total"} else 0.5, limit())
+        probe = None
+        if not subject.forms:
+            probe, trial = subject.calibrate(1.0 if check.needs & {"episodic", "total"} else 0.5, limit())
+            if trial.symptom == "hung":
+                yield probe, trial
+            # Any other failure on the probe counts once, and last, so that it hides no check's own.
+            first = next(c for c in self.plan.checks if c.name not in self.plan.skipped)
+            probe = probe if trial.symptom and check is first else None
         for model in check.cases(self.plan.seed, self.plan.budget):
             for case in subject.questions(model):
                 yield case, subject.attempt(case, limit())
+        if probe:
+            yield probe, subject.attempt(probe, limit())
 
     def _result(self, check: Check, subject: Subject, investigator: Investigator) -> Result:
         if check.name in self.plan.skipped:

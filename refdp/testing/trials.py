@@ -5,23 +5,22 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import permutations
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from refdp.core.arrays import Floats
-from refdp.core.errors import AnswerError, UndefinedValueError
-from refdp.core.mdp import MDP
+from refdp.core.errors import AnswerError
 from refdp.core.operators import residual
 from refdp.core.policy import labelled, read_policy
 from refdp.core.values import read_values
 from refdp.oracle.judging import judge_against
-from refdp.oracle.solving import solve
 from refdp.oracle.verdict import Verdict
 from refdp.oracle.verification import Solution
-from refdp.testing.cases import Case, Step, Weights, q_of
+from refdp.testing.answers import exact_answer
+from refdp.testing.cases import Case, Weights
 from refdp.testing.promises import TITLES, Measure, Promise
 from refdp.testing.solvers.calling import RESULT_NAMES
 from refdp.testing.solvers.session import Mishap, Reply
@@ -29,32 +28,6 @@ from refdp.testing.solvers.session import Mishap, Reply
 Symptom: TypeAlias = Measure | Mishap | Literal["unreadable", "changed", "undefined"]
 Roles: TypeAlias = Mapping[str, str]
 """Which part of a result is the "values", and which the "policy"."""
-
-
-def _problem(case: Case) -> MDP:
-    """The model whose optimum answers the case, so that one judge serves all three tasks."""
-    if (policy := case.policy) is not None:  # only the policy's mixture of actions is on offer
-        return MDP(
-            [
-                [[step._replace(p=w * step.p) for w, row in zip(ws, rows, strict=True) if w for step in row]]
-                if rows
-                else []
-                for ws, rows in zip(policy, case.P, strict=True)
-            ],
-            case.gamma,
-        )
-    if (v := case.values) is not None:  # each action pays its q and ends
-        return case.with_rows(lambda s, a, row: [Step(1.0, s, q_of(row, case.gamma, v), True)]).mdp
-    return case.mdp
-
-
-@lru_cache(maxsize=4096)
-def exact_answer(case: Case) -> "Solution[Any] | str":
-    """The solution, or why the value is undefined."""
-    try:
-        return solve(_problem(case))
-    except UndefinedValueError as error:
-        return str(error)
 
 
 @dataclass(frozen=True)
@@ -69,7 +42,7 @@ class Trial:
 
     @cached_property
     def solution(self) -> "Solution[Any] | None":
-        answer = exact_answer(replace(self.case, seed=0, form="array"))
+        answer = exact_answer(self.case)
         return None if isinstance(answer, str) else answer
 
     @property
@@ -170,14 +143,15 @@ def judge_reply(case: Case, reply: Reply, roles: Roles | None, promise: Promise)
         return Trial(case, "unreadable", f"{reply.text} That cannot be read: {error}.")
     trial = replace(trial, **read)
     if trial.solution is None:
-        why = exact_answer(replace(case, seed=0, form="array"))
+        why = exact_answer(case)
         return replace(trial, symptom="undefined", text=f"It should have raised or returned NaN: {why}.")
     for measure in promise.tolerances:
         size, notes = _measure(trial, measure)
         if not size <= (allowed := promise.allowed(measure, trial.scale)):
             title = "shortfall of q" if case.values is not None else TITLES[measure]
-            text = f"The {title} is {size:.3g}, and {allowed:.3g} is allowed."
-            return replace(trial, symptom=measure, text="\n".join([text, *notes]))
+            lines = notes or [f"The {title} is {size:.3g}."]
+            text = "\n".join([f"{lines[0]} Allowed: {allowed:.3g}.", *lines[1:]])
+            return replace(trial, symptom=measure, text=text)
     if reply.changed:
         return replace(trial, symptom="changed", text=f"The answer is right, but it changed {reply.changed}.")
     return trial
@@ -187,7 +161,7 @@ def _measure(trial: Trial, measure: Measure) -> tuple[float, Sequence[str]]:
     assert trial.solution is not None
     if measure == "policy":
         verdict = trial.verdict(policy=[dict(enumerate(row)) for row in trial.policy or ()])
-        return float(verdict.policy_loss or 0), verdict.reasons[trial.case.values is not None : -1]
+        return float(verdict.policy_loss or 0), () if trial.case.values else verdict.reasons[:-1]
     if measure == "values" or not trial.finite or not math.isfinite(trial.error):
         return float(trial.verdict(values=trial.values).value_error or 0), ()
     assert trial.values is not None

@@ -90,6 +90,11 @@ def test_an_unknown_fault_is_not_guessed_at():
     assert "No known fault explains this" in str(report)
 
 
+@pytest.mark.slow
+def test_skipping_ties_excuses_policy_iteration_as_the_book_has_it():
+    assert check_solver(FAULTY["textbook_policy_iteration"].solver, skip="*/ties")
+
+
 def test_textbook_value_iteration_fails_total_on_a_tiny_model():
     report = check_solver(right.textbook, scopes="total", skip=["*/infinite", "*/undefined", "*/search"])
     assert {failure.cause.name for failure in report.failures} >= {"free-loop", "unattainable-values"}

@@ -73,7 +73,7 @@ def test_a_run_is_reproducible_and_a_seed_changes_it():
     assert first == second == pickle.loads(pickle.dumps(first))
     check = next(check for check in CHECKS if check.name == "discounted/search")
     assert [case.P for case in check.cases(0, 0.2)] != [case.P for case in check.cases(1, 0.2)]
-    assert len(check.cases(0, 0.4)) == 2 * len(check.cases(0, 0.2))
+    assert len(check.cases(0, 0.4)) > len(check.cases(0, 0.2))
     with pytest.raises(dataclasses.FrozenInstanceError):
         first.failures = ()
 

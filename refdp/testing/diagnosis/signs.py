@@ -26,7 +26,8 @@ def number_for_infinity(evidence: Evidence) -> Cause | None:
     fair = "It may return inf, -inf or NaN as the case may be, or raise an exception."
     if trial.symptom == "hung":
         return Cause("hangs-on-infinity", "it never stops where a value is infinite or undefined", fair)
-    if trial.values and (np.isfinite(trial.values) & ~np.isfinite(trial.expected)).any():
+    numbers = trial.values and (np.isfinite(trial.values) & ~np.isfinite(trial.expected)).any()
+    if numbers or trial.symptom == "undefined":
         return Cause("number-for-infinity", "an infinite or undefined value is reported as a number", fair)
     return None
 
@@ -68,7 +69,7 @@ def free_loop(evidence: Evidence) -> Cause | None:
 
 
 def rounding(evidence: Evidence) -> Cause | None:
-    if evidence.trial.symptom != "values" or not math.isfinite(evidence.trial.error):
+    if evidence.trial.symptom not in ("values", "residual") or not math.isfinite(evidence.trial.error):
         return None
     trials = [trial for trial in evidence.answers(evidence.panel.varied) if trial.values]
     v = np.concatenate([trial.values or () for trial in trials])
@@ -106,30 +107,32 @@ def improvement_left(evidence: Evidence) -> Cause | None:
     if trial.symptom not in ("values", "policy") or not trial.finite or not trial.policy:
         return None
 
-    def consistent(t: Trial) -> bool:
-        own = Trial(replace(t.case, policy=t.policy), values=t.values)
-        return t.values is None or min(t.error, own.error) <= 1e-6 * t.scale
-
     panel = evidence.answers(evidence.panel.varied)
-    if (trial.values and not math.isfinite(trial.error)) or not all(map(consistent, panel)):
+    if (trial.values and not math.isfinite(trial.error)) or not all(map(_of_some_policy, panel)):
         return None
+    v = case.values or trial.values or trial.expected.tolist()
     gap = _greedy_gap(trial)
+    if trial.symptom == "values":
+        gap = max(backed_up(case, s, v) - v[s] for s in case.states)
     if gap <= 1e-9 * trial.scale:
         return None
     said = f"By the solver's own values, another action is better by {gap:.3g}."
-    if gap < 2e-3 * trial.scale and not any(_greedy_gap(t) > 0.02 * t.scale for t in panel):
-        v = case.values or trial.values or trial.expected.tolist()
-        wider = _widened(case, [right(case, s, v) for s in case.states])
-        if evidence.passes(wider):
-            return Cause(
-                "tolerance-hides", "a tolerance hides an improvement", f"{said} With wider gaps it is right."
-            )
-    if trial.symptom == "values" and any(t.symptom is None or len(t.case.P) > 2 for t in panel):
-        title = "it returns a policy that can still be improved, as after a cap or a wrong test of stability"
+    small = gap < 2e-3 * trial.scale and all(_greedy_gap(t) < 0.02 * t.scale for t in panel)
+    if small and evidence.passes(_widened(case, [right(case, s, v) for s in case.states])):
         return Cause(
-            "improvement-left", title, f"These are the exact values of the policy that it returns. {said}"
+            "tolerance-hides", "a tolerance hides an improvement", f"{said} With wider gaps it is right."
         )
+    if trial.symptom == "values" and any(t.symptom is None or len(t.case.P) > 2 for t in panel):
+        title = "it stops at a policy that can still be improved, as after a cap or a wrong test of stability"
+        return Cause("improvement-left", title, f"These are the exact values of a policy. {said}")
     return None
+
+
+def _of_some_policy(trial: Trial) -> bool:
+    if not (v := trial.values) or trial.error <= 1e-6 * trial.scale:
+        return True
+    misses = (min((abs(q - v[s]) for q in right(trial.case, s, v)), default=0) for s in trial.case.states)
+    return max(misses) <= min(1e-8 * trial.scale, trial.error / 1e4)
 
 
 def _widened(case: Case, q: list[list[float]]) -> Case:

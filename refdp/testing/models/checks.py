@@ -11,6 +11,7 @@ from types import MappingProxyType
 from hypothesis.strategies import SearchStrategy, sampled_from
 
 from refdp.core.mdp import MDP
+from refdp.testing.answers import has_ties
 from refdp.testing.cases import Case
 from refdp.testing.models import fixed
 from refdp.testing.models.families import (
@@ -90,7 +91,10 @@ class Check:
 
 @lru_cache(maxsize=64)  # a grader runs the same checks for every function of every file
 def _cases(check: Check, seed: int, budget: float) -> tuple[Case, ...]:
-    cases = (*check.fixed, *filter(check.admits, check._drawn(seed, budget)))
+    # By default, chance ties are left to one check, so that skipping it excuses just that one fault.
+    untied = check.scope in DEFAULT_SCOPES and not check.name.endswith("/ties")
+    drawn = filter(check.admits, check._drawn(seed, budget))
+    cases = (*check.fixed, *(case for case in drawn if not (untied and has_ties(case))))
     return tuple(replace(case, seed=(seed * 1009 + i) % 2**32) for i, case in enumerate(cases))
 
 
@@ -117,6 +121,7 @@ def _default_checks(scope: str) -> list[Check]:
     ]
     lengths = [(6, 1.0), (13, 1.0), (33, 1.0)] if episodic else [(6, 0.9), (13, 0.9), (33, 0.97), (53, 0.99)]
     gamma = sampled_from([1] if episodic else [0, *GAMMAS])
+    strategy = mdps(gamma=gamma, ends="always" if episodic else "any", ragged=False)
     return [
         Check(f"{scope}/basics", "one or two states: signs, zeros, constants", at(fixed.BASICS)),
         Check(
@@ -144,8 +149,7 @@ def _default_checks(scope: str) -> list[Check]:
         Check(
             f"{scope}/shapes",
             "from 1 to 67 states, and from 1 to 260 actions",
-            families=[shaped(episodic, *shape) for shape in shapes[:: 2 if episodic else 1]]
-            + ([] if episodic else [lake(4, 0.8)]),
+            families=[shaped(episodic, *shape) for shape in shapes[:: 2 if episodic else 1]],
         ),
         Check(
             f"{scope}/slow-convergence",
@@ -176,15 +180,20 @@ def _default_checks(scope: str) -> list[Check]:
         Check(
             f"{scope}/ties",
             "equally good actions, which rounding orders either way",
-            at(fixed.TIES),
-            [planted(episodic, (0,), outcomes=[2, 3]), planted(episodic, (0, 0, 0.5))],
+            at((*fixed.TIES, lake(4, 0.8)(Random(0)))),
+            [
+                planted(episodic, (0,), outcomes=[2, 3]),
+                planted(episodic, (0, 0, 0.5)),
+                varied(episodic, reward=_whole(0, 0, 0, 1, -1, 2)),
+            ],
             2 * few,
+            strategy,
         ),
         Check(
             f"{scope}/search",
             "examples of the Hypothesis strategy mdps()",
             count=10 * few,
-            strategy=mdps(gamma=gamma, ends="always" if episodic else "any", ragged=False),
+            strategy=strategy,
         ),
     ]
 

@@ -289,4 +289,6 @@ REPEATS = tuple(_repeats())
 def probe(gamma: float) -> Case:
     """An easy model on which values, a policy and q-values cannot be taken for one another."""
     rewards = [(11.5, 17.25, 13), (29.5, 21, 23.75), (31, 34.5, 38.25), (47.5, 42, 44.25), (52, 59.75, 55.5)]
-    return model([[end(reward, s) for reward in row] for s, row in enumerate(rewards)], gamma)
+    table = [[end(reward, s) for reward in row] for s, row in enumerate(rewards)]
+    table[0][1], table[2][0] = go(1, 17.25), go(4, 31)
+    return model(table, gamma)

@@ -130,7 +130,7 @@ class Session:
                 case {"parts": dict(parts), "returned": str(text), "changed": list(changed)}:
                     return Reply(f"It returned {text}.", None, parts, changed[0] if changed else None)
                 case {"exit": str(text)}:
-                    return Reply(f"It called sys.exit: {text}", "exited")
+                    return Reply(f"It called sys.exit, raising {text}", "exited")
                 case {"error": error} if error is not None:
                     return Reply(f"It raised {str(error)[:1200]}", "raised")
                 case {"values": _} | {"policy": _} if "protocol" not in document:
