@@ -76,7 +76,7 @@ class Search:
         if self._can_factor and (step >= 50 or self._solves or self._factors_are_small):
             self._look_further(2 if share else 4096)
             v, self._solves = self._solved(v), self._solves + 1
-            if share and self._can_factor and self._solves % 4 == 0:
+            if share and self._can_factor and self._solves % 4 == 0 and np.isfinite(v).all():
                 # Head for the best states, or for those that improvement is spreading from.
                 front = (replace(self.model, r=self._r).optimality(v) - v).argmax()
                 level = v.max() - np.ptp(v) / 256 if self._solves % 8 else v[front]

@@ -173,5 +173,7 @@ def tie_margin(model: Bellman, v: Vector, share: float = TIE) -> Scalar:
     """For each state, the difference in q that may be rounding alone: 0 in exact arithmetic."""
     if v.dtype == object:
         return 0
-    sizes, q = abs(model.r) + model.gamma * (model.P @ abs(v)), model.q(v)
-    return share * sizes[model.greedy(q)]
+    sizes = model.with_rewards(abs(model.r)).q(abs(v))
+    if not np.isfinite(sizes).all():
+        raise ConvergenceError("these q-values overflow float64; use exact=True")
+    return share * sizes[model.greedy(model.q(v))]

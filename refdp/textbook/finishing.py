@@ -87,7 +87,7 @@ class Run:
     ) -> Result[Policy]:
         """Follow the books' rule, with a theta that suits the tolerance, for as long as the budget lasts."""
         v, steps = next(iterates).v, 0
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), suppress(ConvergenceError):  # floats that overflow
             for new, *_ in islice(iterates, max(1, self._budget(one_by_one) // sweeps_each)):
                 delta, v, steps = abs(new - v).max(), new, steps + 1
                 if self._settled(delta) or self._too_long(delta):

@@ -79,7 +79,8 @@ def policy_improvement(
     if state is not ... and policy is None:
         raise ModelError("to improve in one state, give the policy for the others")
     old = _as_start(mdp, policy) if state is ... else deterministic(mdp, policy)
-    new = algorithms.policy_improvement(model, v, old)
+    with np.errstate(over="ignore", invalid="ignore"):  # which it reports itself
+        new = algorithms.policy_improvement(model, v, old)
     if mdp.discount == 1:
         new = _out_of_loops(model, v, new)
     return Policy(

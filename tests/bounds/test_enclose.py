@@ -12,6 +12,7 @@ from refdp.core import bounds, bounds_blocks
 from refdp.oracle.enclosing import enclose
 from refdp.testing.strategies import mdps
 from tests.bounds.models import assert_encloses, haddad_monmege, harsh, slippery_grid, some_policy
+from tests.bounds.test_rounding import exactly
 
 
 @pytest.fixture
@@ -170,3 +171,23 @@ def test_terminal_states_and_signs_are_plain():
     found = enclose(examples.named("frozen-lake", 1))
     assert found.lower[5] == found.upper[5] == 0 and min(found.lower.values()) == 0
     assert type(found.lower[0]) is float and pickle.loads(pickle.dumps(found)) == found
+
+
+def test_a_search_that_errs_never_gives_wrong_bounds(monkeypatch):
+    run, draw, proved = bounds.Search.run, np.random.default_rng(0), 0
+
+    def erring(search, r, v, accuracy, **options):
+        found = run(search, r, v, accuracy, **options)
+        if draw.random() < 0.3:
+            search.policy[0] = 0
+        return found * (1 + draw.choice([0, 1e-6, 1]) * draw.normal(size=len(v)))
+
+    monkeypatch.setattr(bounds.Search, "run", erring)
+    for name in ["slow leak", "two gains", "a cycle paid both ways", "Haddad-Monmege", "lake", "grid"]:
+        mdp = ILL_CONDITIONED[name]
+        truth = refdp.solve(mdp).values.data.numbers
+        for _ in range(3):
+            if found := bounds.Problem.of(mdp).enclose(1e-6):
+                proved += 1
+                assert (exactly(found.lower) <= truth).all() and (truth <= exactly(found.upper)).all()
+    assert proved >= 12

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+import refdp
 from refdp.core import numbers
 from refdp.core.arrays import objects
 from refdp.core.bounds_rounding import TINY, Rounded
@@ -60,3 +61,11 @@ def test_no_choice_has_an_advantage_over_the_ceiling():
             finite += ceiling > 0
             assert (model.advantage(exactly(np.where(rounded.idle, 0, ceiling))) <= 0).all()
     assert finite > 10
+
+
+def test_a_small_probability_that_reading_snaps_is_covered():
+    p = np.array([0.001 + 8e-16, 0.999 - 6e-16])
+    mdp = refdp.from_arrays(np.tile(p, (2, 1, 1)), np.zeros(2), 0.5, layout="sas")
+    rounded, true = Rounded.of(mdp), mdp.arrays.probability.rationals()
+    assert true[0] == numbers.parse("1/1000")
+    assert (abs(exactly(rounded.model.P.data) - true) <= exactly(rounded.p_error(rounded.model.P.data))).all()

@@ -174,3 +174,11 @@ def test_improvement_in_one_state_and_on_ties():
     assert dict(improve([0, 0], state=None)) == {"a": 0, None: 1}
     with pytest.raises(refdp.RefdpError, match="give the policy"):
         improve(state="a")
+
+
+@pytest.mark.parametrize("reward", [1e308, "1e400"])
+def test_overflow_is_an_error(reward):
+    mdp = refdp.MDP([[[(1, 0, reward)], [(0.5, 0, 0), (0.5, 1, 0)]], [[(1, 1, -1e308)]]], gamma=0.9)
+    for solver in [*SOLVERS, partial(textbook.policy_improvement, values=[1e308, 0])]:
+        with pytest.raises(refdp.ConvergenceError, match="float64"):
+            solver(mdp)
