@@ -12,11 +12,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from refdp.core.arrays import Floats
-from refdp.core.errors import AnswerError
+from refdp.core.errors import AnswerError, UndefinedValueError
 from refdp.core.operators import residual
 from refdp.core.policy import labelled, read_policy
 from refdp.core.values import read_values
 from refdp.oracle.judging import judge_against
+from refdp.oracle.solving import evaluate
 from refdp.oracle.verdict import Verdict
 from refdp.oracle.verification import Solution
 from refdp.testing.answers import exact_answer
@@ -146,8 +147,9 @@ def judge_reply(case: Case, reply: Reply, roles: Roles | None, promise: Promise)
         why = exact_answer(case)
         return replace(trial, symptom="undefined", text=f"It should have raised or returned NaN: {why}.")
     for measure in promise.tolerances:
-        size, notes = _measure(trial, measure)
-        if not size <= (allowed := promise.allowed(measure, trial.scale)):
+        allowed = promise.allowed(measure, trial.scale)
+        size, notes = _measure(trial, measure, allowed)
+        if not size <= allowed:
             title = "shortfall of q" if case.values is not None else TITLES[measure]
             lines = notes or [f"The {title} is {size:.3g}."]
             text = "\n".join([f"{lines[0]} Allowed: {allowed:.3g}.", *lines[1:]])
@@ -157,14 +159,29 @@ def judge_reply(case: Case, reply: Reply, roles: Roles | None, promise: Promise)
     return trial
 
 
-def _measure(trial: Trial, measure: Measure) -> tuple[float, Sequence[str]]:
+def _measure(trial: Trial, measure: Measure, allowed: float) -> tuple[float, Sequence[str]]:
+    """How far off the answer is, and any words on why. Exact values, rounded, are near enough to compare."""
     assert trial.solution is not None
     if measure == "policy":
-        verdict = trial.verdict(policy=[dict(enumerate(row)) for row in trial.policy or ()])
+        policy = [dict(enumerate(row)) for row in trial.policy or ()]
+        if (loss := _finite_loss(trial, policy)) <= allowed:
+            return loss, ()
+        verdict = trial.verdict(policy=policy)
         return float(verdict.policy_loss or 0), () if trial.case.values else verdict.reasons[:-1]
-    if measure == "values" or not trial.finite or not math.isfinite(trial.error):
+    if trial.values is None or not math.isfinite(trial.error):
         return float(trial.verdict(values=trial.values).value_error or 0), ()
-    assert trial.values is not None
     if measure == "residual":
         return float(residual(trial.solution.mdp, trial.values)), ()
-    return float(np.ptp(trial.values - trial.expected)) / 2, ()
+    return trial.error if measure == "values" else float(np.ptp(trial.values - trial.expected)) / 2, ()
+
+
+def _finite_loss(trial: Trial, policy: Sequence[Mapping[int, float]]) -> float:
+    """The loss of a policy, or infinity if it takes a verdict to say. That needs sympy's import."""
+    assert trial.solution is not None
+    if all(not row or row[a] == 1 for row, a in zip(policy, trial.solution.policy.values(), strict=True)):
+        return 0
+    try:
+        earned = np.asarray(evaluate(trial.solution.mdp, policy))
+    except UndefinedValueError:
+        return math.inf
+    return float((trial.expected - earned).max()) if trial.finite else math.inf
