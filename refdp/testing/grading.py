@@ -92,5 +92,7 @@ def table_text(rows: Sequence[Row], options: Options) -> str:
     lines += ["", *reasons, ""] if reasons else [""]
     if options.get("skip"):
         lines.append(f"Not tried (skipped): {', '.join(options['skip'])}")
+    if excuses := options.get("expected_failures"):
+        lines.append(f"Allowed to fail: {', '.join(excuses)}")
     lines.append(f"Scopes tried: {', '.join(scopes)} (seed {options.get('seed', 0)}).")
     return "\n".join(lines + untried_text([scope for scope in SCOPES if scope not in scopes]))

@@ -33,18 +33,18 @@ class Investigator:
     def failures(self) -> tuple[Failure, ...]:
         return tuple(sorted(self._found.values(), key=lambda failure: failure.cause is None))
 
-    def _quick(self, case: Case, seconds: float = 0.5) -> Trial:
+    def _quick(self, case: Case, seconds: float = 1) -> Trial:
         """A trial that does not wait long, so that "hung" here is only a suspicion."""
         limit = min(self.subject.plan.timeout, seconds + 3 * self.subject.session.slowest)
         return self.subject.attempt(case, limit)
 
     def _on_panel(self, case: Case) -> Trial:
-        return self._quick(self.subject.furnished(replace(case, seed=1)), 1)
+        return self._quick(self.subject.furnished(replace(case, seed=1)))
 
     def _diagnose(self, trial: Trial, first: Trial) -> Cause | None:
         panel = self._panels[not {"episodic", "total"}.issuperset(self.subject.plan.scopes)]
         alike = self._panels[trial.case.gamma < 1]
-        return diagnose(Evidence(trial, first, panel, alike, lambda case: not self._quick(case, 1).symptom))
+        return diagnose(Evidence(trial, first, panel, alike, lambda case: not self._quick(case).symptom))
 
     def look_into(self, check: Check, case: Case, trial: Trial) -> None:
         """Call this straight after the failure, while the session still has its history."""
@@ -88,7 +88,9 @@ class Investigator:
                 # The same symptom, on the same kind of model, lest it slip to another fault.
                 if not check.admits(smaller) or Trial(smaller).finite != trial.finite:
                     return False
-                return _key(None, self._quick(smaller)) == _key(None, trial)
+                return _key(None, self._quick(smaller, 0.25 if trial.symptom == "hung" else 1)) == _key(
+                    None, trial
+                )
             except UsageError:
                 raise
             except RefdpError:  # an edit left a cycle whose gain is within rounding of 0

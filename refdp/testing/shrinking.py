@@ -54,6 +54,12 @@ def _fewer_states(case: Case) -> Edits:
         to = next((t for t in beyond if t not in gone and t != s), None)
         return ends(s, step) if to is None or step.done else step._replace(next=to)
 
+    def bare(lost: Callable[[int, Step], Step]) -> Case:
+        """All at once to one outcome, which saves many waits on a solver that always hangs."""
+        one = case.with_states([0], lost).with_actions(lambda s: range(len(case.P[0]))[:1])
+        return one.with_rows(lambda s, a, row: [row[0]._replace(p=1.0, reward=type(row[0].reward)(1))])
+
+    yield from (partial(bare, lost) for lost in (stays, ends))
     if 2 < len(case.P) <= 8:
         yield from (partial(case.with_states, [s], lost) for s in case.states for lost in (stays, ends))
     for gone in _blocks(len(case.P)):

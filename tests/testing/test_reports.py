@@ -63,6 +63,20 @@ def test_bad_options(options, said):
         check_solver(right.linear, **options)
 
 
+@pytest.mark.parametrize(
+    "solver",
+    [
+        lambda dynamics, rate, t=1e-9: right.vectorised(dynamics, rate, t),
+        lambda dynamics, sweeps=9, *, beta: right.linear(dynamics, beta),
+        lambda dynamics, theta=1e-9, rate=0.1: right.vectorised(dynamics, rate, theta),
+        lambda *arguments: right.linear(*arguments),
+        lambda P, **options: right.linear(P, options["gamma"]),
+    ],
+)
+def test_signatures(solver):
+    assert check_model(solver, [[[(1.0, 0, 1.0)]]], 0.5)
+
+
 def test_arguments_reach_the_solver():
     assert not check_model(right.vectorised, P, 0.5, arguments={"theta": 0.1})
 

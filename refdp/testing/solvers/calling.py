@@ -16,7 +16,7 @@ from refdp.testing.cases import Case, Task, UsageError
 Layout: TypeAlias = Literal["table", "sas", "ass", "sas-sparse", "ass-sparse", "mdp"]
 
 NAMES = {
-    "gamma": "gamma discount discount_factor discount_rate beta df γ",  # noqa: RUF001
+    "gamma": "gamma g discount discount_factor discount_rate beta df γ",  # noqa: RUF001
     "P": "p t transitions transition_probs table model mdp",
     "R": "r rewards reward",
     "env": "env environment",
@@ -116,7 +116,8 @@ def _bind(function: Callable[..., object], convention: Convention) -> tuple[list
     for p in parameters:
         meaning = _MEANING.get(p.name.lower(), "")
         stands_for = "P" if meaning == "env" and convention.layout == "table" else meaning
-        if p.name not in bound and stands_for in waiting:
+        # An optional parameter called t or v is more likely a setting than the model or the values.
+        if p.name not in bound and stands_for in waiting and (p.default is p.empty or meaning == "gamma"):
             waiting.remove(stands_for)
             bound[p.name] = meaning
         elif p.name not in bound and meaning in extras and p.default is p.empty:
