@@ -57,7 +57,7 @@ class Search:
             report(f"bounding in floats: residual {residual:.1e}")
             if residual < record / 2 or changed or self._horizon < _FOREVER:
                 record, idle = residual, 0
-            elif (idle := idle + 1) > (2 if self._solver else 40):
+            elif (idle := idle + 1) > (4 if self._solver else 40):
                 break
             if not residual < np.inf or (residual <= enough and not rough):
                 break
@@ -73,7 +73,8 @@ class Search:
         """Go on from where slow sweeps left off, with `share` of the policy just changed."""
         if self._single:
             self._single, self._rows = {}, {}
-        if self._can_factor and (step >= 50 or self._solves or self._factors_are_small):
+        patience = max(50, len(v) ** 0.5 / 2)  # enough steps for sweeps to cross a square grid
+        if self._can_factor and (step >= patience or idle >= 2 or self._solves or self._factors_are_small):
             self._look_further(2 if share else 4096)
             v, self._solves = self._solved(v), self._solves + 1
             if share and self._can_factor and self._solves % 4 == 0 and np.isfinite(v).all():
@@ -81,7 +82,7 @@ class Search:
                 front = (replace(self.model, r=self._r).optimality(v) - v).argmax()
                 level = v.max() - np.ptp(v) / 256 if self._solves % 8 else v[front]
                 v = np.maximum(v, self._shortcut(v, (v > level) | (v == v.max())))
-        elif share < 0.005 or step >= 40 or (step >= 2 and self._mixes_fast):
+        elif share < 0.005 or step >= 0.8 * patience or (step >= 2 and self._mixes_fast):
             self._look_further(4096 if not share else 16 if self._mixes_fast else 2)
             v = self._extrapolated(v, 20 + 5 * idle)
         return v
