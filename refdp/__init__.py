@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from refdp import examples as examples
+    from refdp import testing as testing
+    from refdp import textbook as textbook
+    from refdp import theorems as theorems
     from refdp._api import *  # noqa: F403
 else:
 

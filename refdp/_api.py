@@ -22,14 +22,19 @@ from refdp.core.operators import (
 )
 from refdp.core.policy import Policy
 from refdp.core.values import Values
+from refdp.formats import from_arrays, from_gymnasium, load, load_certificate, save, to_arrays, to_table
 from refdp.oracle.certificate import Certificate
-from refdp.oracle.judging import Verdict, judge
+from refdp.oracle.enclosing import Bounds, enclose
+from refdp.oracle.judging import judge
 from refdp.oracle.solving import evaluate, solve
+from refdp.oracle.verdict import Verdict
 from refdp.oracle.verification import Solution, verify
+from refdp.textbook import policy_evaluation, policy_improvement, policy_iteration, value_iteration
 
 __all__ = [
     "MDP",
     "AnswerError",
+    "Bounds",
     "Certificate",
     "CertificateError",
     "ConvergenceError",
@@ -46,12 +51,24 @@ __all__ = [
     "backup",
     "backup_q",
     "discounted_return",
+    "enclose",
     "end_components",
     "evaluate",
+    "from_arrays",
+    "from_gymnasium",
     "greedy_actions",
     "judge",
+    "load",
+    "load_certificate",
+    "policy_evaluation",
+    "policy_improvement",
+    "policy_iteration",
     "q_values",
     "residual",
+    "save",
     "solve",
+    "to_arrays",
+    "to_table",
+    "value_iteration",
     "verify",
 ]

@@ -18,11 +18,19 @@ import pytest
 from cosmic_ray.mutating import mutate_code
 from cosmic_ray.plugins import get_operator, operator_names
 
-CHECKER = ["tests/oracle/test_checker.py", "tests/oracle/test_brute_force.py"]
+CHECKER, BRUTE_FORCE = "tests/oracle/test_checker.py", "tests/oracle/test_brute_force.py"
 TESTS = {
-    "refdp/core/bellman.py": ["tests/core/test_operators.py", "tests/oracle/test_brute_force.py"],
-    "refdp/oracle/checker.py": CHECKER,
-    "refdp/oracle/checker_criteria.py": CHECKER,
+    "refdp/core/bellman.py": [
+        "tests/core/test_operators.py",
+        f"{BRUTE_FORCE}::test_evaluate_stochastic_policies",
+    ],
+    "refdp/oracle/checker.py": [CHECKER, BRUTE_FORCE, "-k", "test_checker or large_models or test_proper"],
+    "refdp/oracle/checker_criteria.py": [
+        CHECKER,
+        BRUTE_FORCE,
+        "-k",
+        "objectives or blackwell or bias or horizon",
+    ],
 }
 SAME_ON_MASKS = ("BitAnd_Mul", "BitOr_Add")
 

@@ -47,6 +47,8 @@ FALSE_CLAIMS = {
         [],
         "state 0: the policy stays here for ever and earns 0",
     ),
+    "a free loop called costly": ([[go(0, 0)]], [-1], [0], [], "earns 0"),
+    "a cycle that ties and is called losing": ([[end(0)], [go(0, 0)]], [0, -inf], [0, 0], [], "does better"),
     "a greedy policy that never ends": ([[go(0, 0), end(1)]], [1], [0], [], "earns 0"),
     "a better action": ([[end(1), end(2)]], [1], [0], [], "state 0, action 1: this action does better"),
     "a worse policy": ([[end(1), end(2)]], [2], [0], [], "state 0, action 0: the policy's action does worse"),
@@ -189,3 +191,21 @@ def test_whatever_is_accepted_is_true(criterion, large, request):
                 assert plain(solution.values) == truth
                 assert earned == truth or criterion == "proper"
     assert accepted > 40 and refused > 100
+
+
+def test_every_kind_of_state_in_one_model():
+    """Each witness is held to its own states only, so what it says elsewhere does not matter."""
+    table = [
+        [go(1, 3), end(0)], [go(0, -1)],  # gains, by the potential (1, -1)
+        [go(3, 1)], [go(2, -3)],  # loses, by the potential (1, -1)
+        [go(5, 1)], [go(4, -1), end("-1/4")],  # balanced, and best left
+        [go(7, 0)], [go(6, 0), go(2, 9)],  # free
+    ]  # fmt: skip
+    mdp, values = refdp.MDP(table, 1), [inf, inf, -inf, -inf, "3/4", "-1/4", 0, 0]
+    w, h = [5, -7, 5, -7, 0, "1/2", 3, 3], [1, -1, 1, -1, 5, -7, 5, -7]
+    solution = refdp.verify(mdp, forged(mdp, values, [0, 0, 0, 0, 0, 1, 0, 0], w, h))
+    assert list(solution.optimal_actions.values()) == [{0}] * 5 + [{0, 1}, {0}, {0}]
+    for state in range(4):
+        with pytest.raises(refdp.CertificateError, match="potential h"):
+            wrong = [x + 5 * (s == state) for s, x in enumerate(h)]
+            refdp.verify(mdp, forged(mdp, values, [0, 0, 0, 0, 0, 1, 0, 0], w, wrong))
