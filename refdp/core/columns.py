@@ -93,9 +93,6 @@ class Column(Frozen):
         """Machine numbers with the same signs as the entries."""
         return self.entries if self.index is None else self.map(_sign, np.int8)
 
-    def signs(self) -> Vector:
-        return np.sign(self.signed())
-
 
 _RATIOS = frozenset({int, Fraction, fmpq})
 

@@ -88,7 +88,7 @@ class Board:
         if not (arrays.done[outcomes] & (arrays.successor[outcomes] == position)).all():
             return False
         paid = np.arange(first, last) if len(arrays.reward) == len(labels.action_of) else outcomes
-        return not arrays.reward.take(paid).signs().any()
+        return not arrays.reward.take(paid).signed().any()
 
     def key(self, arrows: Mapping[str, str] = ARROWS, *, valued: bool = True) -> list[str]:
         """How to read the board, drawn with its values or without."""

@@ -87,7 +87,7 @@ def _destinations(mdp: MDP) -> Ints:
     if not arrays.done.any():
         return arrays.successor
     source = mdp.labels.state_of[owners(rows.offsets)]
-    stirs = rows.positive & ((arrays.successor != source) | (mdp.by_outcome(arrays.reward.signs()) != 0))
+    stirs = rows.positive & ((arrays.successor != source) | (mdp.by_outcome(arrays.reward.signed()) != 0))
     live = np.bincount(source[stirs], minlength=len(mdp.states)) > 0
     return np.where(arrays.done & rows.positive & live[arrays.successor], len(mdp.states), arrays.successor)
 

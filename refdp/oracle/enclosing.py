@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from refdp.core.bellman import Rule
-from refdp.core.bounds import Enclosure, Problem, around, out_of_reach, read_width, refuse_if_large
+from refdp.core.bounds.proving import Enclosure, Problem, around, out_of_reach, read_width, refuse_if_large
 from refdp.core.errors import ConvergenceError, TooLargeError
 from refdp.core.mdp import MDP, require_model
 from refdp.core.numbers import Number

@@ -7,8 +7,8 @@ import numpy as np
 from flint import fmpq
 
 from refdp.core.arrays import Floats
-from refdp.core.bounds import outward
-from refdp.core.bounds_rounding import Rounded
+from refdp.core.bounds.proving import outward
+from refdp.core.bounds.rounding import Rounded
 from refdp.core.errors import ConvergenceError
 from refdp.core.mdp import MDP
 from refdp.core.numbers import binary, to_float

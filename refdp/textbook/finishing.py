@@ -17,7 +17,7 @@ import numpy as np
 from refdp.core import numbers
 from refdp.core.arrays import Ints, Mask, Vector, objects
 from refdp.core.bellman import Bellman, Rule
-from refdp.core.bounds import (
+from refdp.core.bounds.proving import (
     Enclosure,
     Problem,
     around,

@@ -16,7 +16,7 @@ from typing import Any
 from refdp.core import numbers
 from refdp.core.arrays import Ints, Vector
 from refdp.core.bellman import Bellman, Rule
-from refdp.core.bounds import read_positive
+from refdp.core.bounds.proving import read_positive
 from refdp.core.errors import AnswerError, ConvergenceError
 from refdp.core.labels import Labels, State
 from refdp.core.mdp import MDP, require_model

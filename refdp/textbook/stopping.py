@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from refdp.core import numbers
-from refdp.core.bounds import read_positive
+from refdp.core.bounds.proving import read_positive
 from refdp.core.errors import ConvergenceError
 from refdp.core.numbers import Number
 from refdp.textbook.arguments import read_count

@@ -12,7 +12,6 @@ written u = v + d, with d >= 0.
 True
 """
 
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType

@@ -13,7 +13,7 @@ from refdp.core.bellman import Bellman, Rule
 from refdp.core.columns import Column
 from refdp.core.errors import UndefinedValueError
 from refdp.core.mdp import MDP
-from refdp.core.rational import ZERO, Extended
+from refdp.core.rational import Extended
 from refdp.oracle.objective import Objective
 from refdp.oracle.solving import solve, value_of
 from refdp.textbook import algorithms
@@ -56,8 +56,9 @@ def greedy_ending(model: Bellman, v: Vector) -> Ints:
 def steps_taken(mdp: MDP, rule: Rule) -> Vector:
     """At gamma 1, a policy's expected steps until it ends or enters its final cycle; at least 1."""
     model = mdp.bellman(exact=True)
-    counted = np.where(circling(model.under(rule)), ZERO, ONE)
-    steps: Vector = np.maximum(value(with_rewards(mdp, counted[model.graph.state_of]), rule).numbers, ONE)
+    ones = model.zeros() + ONE
+    counted = np.where(circling(model.under(rule)), model.zeros(), ones)
+    steps: Vector = np.maximum(value(with_rewards(mdp, counted[model.graph.state_of]), rule).numbers, ones)
     return steps
 
 

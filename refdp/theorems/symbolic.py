@@ -10,7 +10,6 @@ Everything here is about 0 <= gamma < 1, and ignores the model's own gamma.
 (2/3,)
 """
 
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce

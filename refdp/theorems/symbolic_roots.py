@@ -3,7 +3,6 @@
 sympy's `CRootOf` compares by decimal expansions of bounded length, so it is only the result type.
 """
 
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise

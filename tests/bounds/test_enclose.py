@@ -8,7 +8,7 @@ from scipy import sparse
 
 import refdp
 from refdp import examples
-from refdp.core import bounds, bounds_blocks
+from refdp.core.bounds import blocks, proving
 from refdp.oracle.enclosing import enclose
 from refdp.testing.strategies import mdps
 from tests.bounds.models import assert_encloses, haddad_monmege, harsh, slippery_grid, some_policy
@@ -18,7 +18,7 @@ from tests.bounds.test_rounding import exactly
 @pytest.fixture
 def floats_only(monkeypatch):
     """No falling back on the exact solver, which would hide a search that fails."""
-    monkeypatch.setattr(bounds, "MAX_EXACT_TRANSITIONS", 0)
+    monkeypatch.setattr(proving, "MAX_EXACT_TRANSITIONS", 0)
 
 
 def garnet(n, gamma, **options):
@@ -140,7 +140,7 @@ def test_float_arrays_are_never_read_exactly(gamma):
     "make", [lambda g: garnet(30, g, terminal=[0] * (g == 1)), lambda g: slippery_grid(6, g)]
 )
 def test_blocks_in_threads_enclose_too(make, gamma, monkeypatch, floats_only):
-    monkeypatch.setattr(bounds_blocks, "BLOCK", 50)
+    monkeypatch.setattr(blocks, "BLOCK", 50)
     mdp = make(gamma)
     assert len(bounds.Problem.of(mdp).rounded.blocks) > 2
     assert_encloses(mdp, enclose(mdp), refdp.solve(mdp).values, 1e-6)

@@ -8,7 +8,7 @@ import pytest
 import refdp
 from refdp.core import numbers
 from refdp.core.arrays import objects
-from refdp.core.bounds_rounding import TINY, Rounded
+from refdp.core.bounds.rounding import TINY, Rounded
 from refdp.core.collapse import UNSURE
 from refdp.core.policy import read_policy
 from refdp.core.rational import signs

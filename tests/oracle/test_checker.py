@@ -107,6 +107,7 @@ def test_a_false_claim_at_gamma_1_is_refused_for_its_own_reason(name):
         ([[go(0, 1), go(0, 2)]], 1, [3], [[0], [1]], [], {"horizon": 2}, "at step 0 this action does better"),
         ([[go(0, 1)]], 1, [3], [[0], [0]], [], {"horizon": 2}, "does not earn"),
         ([[go(0, 0)]], 1, [inf], [[0]], [], {"horizon": 1}, "does not earn"),
+        ([[go(0, 1)]], 1, [-inf], [[0]], [], {"horizon": 1}, "does not earn"),
         ([[go(0, 1)]], 1, [1], [[0]], [], {"horizon": 2}, "lacks an action"),
     ],
 )
@@ -133,6 +134,24 @@ def test_blackwell_looks_as_deep_as_a_tie_goes(rewards):
     for terms in range(len(lie.witnesses) + 1):
         with pytest.raises(refdp.CertificateError):
             refdp.verify(mdp, replace(lie, witnesses=lie.witnesses[:terms]))
+
+
+def test_blackwell_decides_nothing_by_the_last_term_which_a_forger_can_shift():
+    """Action 1 earns (1 - gamma)^3, and so is better, but by a term that this certificate leaves out."""
+    mdp = refdp.MDP([[end(0), go(1, 1)], [go(2, -3)], [go(3, 3)], [go(4, -1)], [go(4, 0)]], 1)
+    h, y1, y2 = [0, -1, 2, -1, 0], [0, 0, -1, 1, 0], [0, 0, 0, -1, 0]
+    for shift in (0, -1):
+        last = [y + shift * (s > 0) for s, y in enumerate(y2)]
+        with pytest.raises(
+            refdp.CertificateError, match="state 0, action 1: a later term may break this tie"
+        ):
+            refdp.verify(mdp, forged(mdp, [0] * 5, [0] * 5, h, y1, last, criterion="blackwell"))
+
+
+def test_blackwell_needs_no_more_terms_once_no_tie_is_left():
+    mdp = refdp.MDP([[end(1), go(1, 0)], [end(0)]], 1)
+    certificate = forged(mdp, [0, 0], [0, 0], [1, 0], [-1, 0], [1, 0], criterion="blackwell")
+    assert refdp.verify(mdp, certificate).optimal_actions[0] == {0}
 
 
 def test_a_certificate_is_for_one_gamma_and_one_direction():

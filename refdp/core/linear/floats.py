@@ -18,7 +18,7 @@ Solver: TypeAlias = Callable[[Floats], Floats]
 # Effort is given as the size of the dense system that would be as much work to factor.
 PATIENT = 8000
 QUICK = 3000
-_DENSE = 220  # up to this size, dense factors are faster than sparse ones
+_DENSE = 64  # past this size sparse factors are as fast, and need no threads, which stall on a busy machine
 
 
 def float_solver(M: "csr_array[np.float64]", effort: int = PATIENT) -> Solver | None:

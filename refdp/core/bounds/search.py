@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from refdp.core.arrays import Floats, Ints, Mask, first_in_row, gather, lengths_of
-from refdp.core.bounds_blocks import Block, each
-from refdp.core.bounds_rounding import Rounded
+from refdp.core.bounds.blocks import Block, each
+from refdp.core.bounds.rounding import Rounded
 from refdp.core.linear import float_solver
 from refdp.core.linear.floats import Solver
 from refdp.core.progress import report

@@ -18,9 +18,9 @@ from refdp.core import numbers
 from refdp.core.arithmetic import Scalar
 from refdp.core.arrays import Floats, Ints, Vector, objects
 from refdp.core.bellman import Bellman, Rule
-from refdp.core.bounds_blocks import Block, each
-from refdp.core.bounds_rounding import TINY, Rounded, U
-from refdp.core.bounds_search import Search
+from refdp.core.bounds.blocks import Block, each
+from refdp.core.bounds.rounding import TINY, Rounded, U
+from refdp.core.bounds.search import Search
 from refdp.core.collapse import Collapse, collapse
 from refdp.core.errors import ConvergenceError, ModelError
 from refdp.core.mdp import MDP
