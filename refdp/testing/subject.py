@@ -205,8 +205,10 @@ class Subject:
 
 
 def _mixture(rng: Random, actions: int, mixed: bool) -> tuple[float, ...]:
-    """Probabilities in eighths, which floats hold exactly."""
+    """Probabilities in eighths, or those of an epsilon-greedy policy. Floats hold both exactly."""
     if not actions or not mixed:
         return certain(rng.randrange(actions or 1), actions)
     picks = [rng.randrange(actions) for _ in range(8)]
+    if rng.random() < 0.25:
+        return tuple(1 - (actions - 1) / 4096 if a == picks[0] else 1 / 4096 for a in range(actions))
     return shares([picks.count(a) for a in range(actions)])

@@ -451,6 +451,13 @@ def evaluation_ignores_done(policy, P, gamma):
     return np.linalg.solve(np.eye(len(P)) - gamma * np.einsum("sa,sat->st", policy, T), (policy * R).sum(1))
 
 
+@fault("mixed-policy", task="evaluate")
+def evaluation_drops_exploration(policy, P, gamma):
+    T, R = arrays(P)
+    policy = policy * (policy > 1e-3)
+    return np.linalg.solve(np.eye(len(P)) - gamma * np.einsum("sa,sat->st", policy, T), (policy * R).sum(1))
+
+
 # Sizes and scales.
 
 

@@ -47,9 +47,8 @@ AIMED_AT = {
 
 # The others are as much a part of the suite, but run only with the slow tests.
 EVERYDAY = {
-    *("discount_doubled", "bootstraps_through_done", "done_by_state", "missing_action_at_zero"),
-    *("small_residual", "aliased", "stability_of_last_state", "lower_fixed_point", "unattainable_reward"),
-    *("integer_values", "changes_input", "policy_ignores_done", "gamma_zero_divides"),
+    *("discount_doubled", "missing_action_at_zero", "small_residual", "stability_of_last_state"),
+    *("lower_fixed_point", "unattainable_reward", "integer_values", "changes_input", "policy_ignores_done"),
 }
 
 

@@ -19,6 +19,7 @@ def test_quantecon_policy_iteration_passes():
     assert report.passed, report
 
 
+@pytest.mark.slow
 def test_quantecon_value_iteration_stops_at_its_cap():
     pytest.importorskip("quantecon")
     failure = causes(check_solver(peers.quantecon("vi"), timeout=60, **only("s"), budget=0.1))["sweep-cap"]

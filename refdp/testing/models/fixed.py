@@ -37,7 +37,7 @@ BASICS = (
     model([[go(0), go(1)], [go(1), go(0)]], 0.9),
     model([[go(1, 3), go(0, 3)], [go(1, 3), go(0, 3)]], 0.9),
     model([[go(0, 2), go(1)], [go(1, 5), go(0, -1)]], 0.75),  # patience pays
-    model([[go(0, 2), go(1)], [go(1, 3), go(0, -1)]], 0.5),  # it would pay without the discount
+    model([[go(0, 2), go(1)], [go(1, 3.5), go(0, -1)]], 0.5),  # it would pay without the discount
     model([[[(0.25, 0, r), (0.75, 1, r)]] for r in (1, 0)], 0.5),  # equal rows
     model([[go(1, 1), [(0.75, 0, 0), (0.25, 1, 0)]], [go(1, -2), go(0, 4)]], 0.5),  # S equals A
 )
