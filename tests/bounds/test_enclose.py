@@ -142,7 +142,7 @@ def test_float_arrays_are_never_read_exactly(gamma):
 def test_blocks_in_threads_enclose_too(make, gamma, monkeypatch, floats_only):
     monkeypatch.setattr(blocks, "BLOCK", 50)
     mdp = make(gamma)
-    assert len(bounds.Problem.of(mdp).rounded.blocks) > 2
+    assert len(proving.Problem.of(mdp).rounded.blocks) > 2
     assert_encloses(mdp, enclose(mdp), refdp.solve(mdp).values, 1e-6)
 
 
@@ -174,7 +174,7 @@ def test_terminal_states_and_signs_are_plain():
 
 
 def test_a_search_that_errs_never_gives_wrong_bounds(monkeypatch):
-    run, draw, proved = bounds.Search.run, np.random.default_rng(0), 0
+    run, draw, proved = proving.Search.run, np.random.default_rng(0), 0
 
     def erring(search, r, v, accuracy, **options):
         found = run(search, r, v, accuracy, **options)
@@ -182,12 +182,12 @@ def test_a_search_that_errs_never_gives_wrong_bounds(monkeypatch):
             search.policy[0] = 0
         return found * (1 + draw.choice([0, 1e-6, 1]) * draw.normal(size=len(v)))
 
-    monkeypatch.setattr(bounds.Search, "run", erring)
+    monkeypatch.setattr(proving.Search, "run", erring)
     for name in ["slow leak", "two gains", "a cycle paid both ways", "Haddad-Monmege", "lake", "grid"]:
         mdp = ILL_CONDITIONED[name]
         truth = refdp.solve(mdp).values.data.numbers
         for _ in range(3):
-            if found := bounds.Problem.of(mdp).enclose(1e-6):
+            if found := proving.Problem.of(mdp).enclose(1e-6):
                 proved += 1
                 assert (exactly(found.lower) <= truth).all() and (truth <= exactly(found.upper)).all()
     assert proved >= 12

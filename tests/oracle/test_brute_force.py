@@ -132,6 +132,9 @@ def test_horizon(table, gamma, horizon):
     expected = [brute_force.optimal_horizon(table, gamma, horizon, s) for s in mdp.states]
     assert plain(solution.values) == expected
     assert len(solution.policy) == horizon
+    for s in mdp.states:
+        assert solution.optimal_actions[s] == {a for a, q in solution.q[s].items() if q == expected[s]}
+        assert max(solution.q[s].values(), default=0) == expected[s]
     assert plain(refdp.evaluate(mdp, solution.policy, horizon=horizon)) == expected
     costs = refdp.solve(refdp.MDP(negated(table), gamma), horizon=horizon, minimize=True)
     assert plain(costs.values) == [-x for x in expected]

@@ -142,9 +142,7 @@ def test_blackwell_decides_nothing_by_the_last_term_which_a_forger_can_shift():
     h, y1, y2 = [0, -1, 2, -1, 0], [0, 0, -1, 1, 0], [0, 0, 0, -1, 0]
     for shift in (0, -1):
         last = [y + shift * (s > 0) for s, y in enumerate(y2)]
-        with pytest.raises(
-            refdp.CertificateError, match="state 0, action 1: a later term may break this tie"
-        ):
+        with pytest.raises(refdp.CertificateError, match="action 1: a later term may break this tie"):
             refdp.verify(mdp, forged(mdp, [0] * 5, [0] * 5, h, y1, last, criterion="blackwell"))
 
 
