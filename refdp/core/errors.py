@@ -52,6 +52,10 @@ def quote(thing: object) -> str:
     return _QUOTER.repr(thing)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def quote_all(labels: Sequence[object], most: int = 8) -> str:
     """
     >>> quote_all(range(5), most=3)

@@ -24,7 +24,7 @@ from refdp.core.arrays import (
 )
 from refdp.core.bellman import Bellman
 from refdp.core.columns import Column, Distributions
-from refdp.core.errors import ModelError, quote
+from refdp.core.errors import ModelError, counted, quote
 from refdp.core.labels import Action, Labels, State, UnknownLabelError
 from refdp.core.numbers import Given, Number
 from refdp.core.rational import Extended, RationalMatrix, float_matrix, zeros
@@ -273,9 +273,9 @@ class MDP(Frozen, Shown):
         return object.__new__, (MDP,), fields
 
     def __repr__(self) -> str:
-        pairs = np.count_nonzero(self.labels.action_of >= 0)
-        gamma = numbers.brief(self.discount)
-        return f"<MDP: {len(self.states):,} states, {pairs:,} state-action pairs, gamma {gamma}>"
+        pairs = int(np.count_nonzero(self.labels.action_of >= 0))
+        size = f"{counted(len(self.states), 'state')}, {counted(pairs, 'state-action pair')}"
+        return f"<MDP: {size}, gamma {numbers.brief(self.discount)}>"
 
 
 def require_model(mdp: object) -> None:

@@ -68,7 +68,3 @@ def label(thing: object) -> str:
 def listing(items: Sequence[str], most: int | None = 8) -> str:
     shown = ", ".join(items[:most])
     return shown if most is None or len(items) <= most else f"{shown} and {len(items) - most:,} more"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

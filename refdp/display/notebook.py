@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from refdp.core.columns import Distributions
+from refdp.core.errors import counted
 from refdp.core.mdp import MDP
 from refdp.core.numbers import meant
 from refdp.core.policy import Policy, StochasticPolicy
 from refdp.core.rational import Extended
 from refdp.core.values import ActionSets, ByState, QValues, Values
 from refdp.display import sheets
-from refdp.display.entries import ROUNDED, counted, fraction, label, number
+from refdp.display.entries import ROUNDED, fraction, label, number
 from refdp.display.markup import (
     BAD,
     GOOD,

@@ -12,12 +12,13 @@ import numpy as np
 
 from refdp.core import numbers
 from refdp.core.arrays import Floats, Ints, Mask
+from refdp.core.errors import counted
 from refdp.core.labels import Labels
 from refdp.core.mdp import MDP, Grid
 from refdp.core.policy import Policy, StochasticPolicy
 from refdp.core.rational import Extended
 from refdp.core.values import Values
-from refdp.display.entries import DIGITS, ROUNDED, bound, counted, decimal, fraction, label, listing, number
+from refdp.display.entries import DIGITS, ROUNDED, bound, decimal, fraction, label, listing, number
 from refdp.display.text import printable
 from refdp.oracle.objective import Objective
 from refdp.oracle.verification import Solution

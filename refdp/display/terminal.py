@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
-from refdp.display.entries import DIGITS, ROUNDED, counted, label
+from refdp.core.errors import counted
+from refdp.display.entries import DIGITS, ROUNDED, label
 from refdp.display.sheets import ARROWS, ASCII_ARROWS, Board, Column, Sheet
 from refdp.display.text import printable, wrapped
 

@@ -66,20 +66,21 @@ def check_long_run(claim: Claim, *, blackwell: bool) -> Mask:
             tied.append(tied[-1] & (sign == 0))
     if not blackwell:
         return tied[2]
-    claim.no_choice(open_ties(model, claim.policy, tied[-1], terms[2:-1]), "a later term may break this tie")
+    claim.no_choice(open_ties(model, claim.policy, tied[-1], terms[1:-1]), "a later term may break this tie")
     return tied[-1]
 
 
-def open_ties(model: Bellman, policy: Ints, tied: Mask, later_terms: Sequence[Extended]) -> Mask:
+def open_ties(model: Bellman, policy: Ints, tied: Mask, terms: Sequence[Extended]) -> Mask:
     """The choices, tied with the policy's so far, that a further term could still tell apart from it.
 
-    Each term is one linear map of the one before. So once y_1, y_2, ... are linearly dependent, all
-    the rest lie in their span, and a tie on them is a tie for good. So is one between equal rows.
+    Each term is one linear map of the one before. So once h, y_1, ..., y_k are linearly dependent,
+    the rest lie in the span of y_1 to y_k, and a tie on those is a tie for good. So is one between
+    equal rows.
     """
     undecided = np.zeros_like(tied)
     for choice in np.flatnonzero(tied & ~model.graph.choices(policy)).tolist():
         undecided[choice] = _row(model, choice) != _row(model, policy[model.graph.state_of[choice]])
-    if undecided.any() and fmpq_mat([y.scaled.tolist() for y in later_terms]).rank() < len(later_terms):
+    if undecided.any() and fmpq_mat([y.scaled.tolist() for y in terms]).rank() < len(terms):
         undecided[:] = False
     return undecided
 

@@ -36,7 +36,7 @@ def check_solver(solver: Solver, **options: Unpack[Options]) -> Report:
 
     >>> report = check_solver(lambda P, gamma: ([0] * len(P), [0] * len(P)), scopes="discounted")
     >>> report.passed, report.failures[0].mdp
-    (False, <MDP: 1 states, 1 state-action pairs, gamma 1/2>)
+    (False, <MDP: 1 state, 1 state-action pair, gamma 1/2>)
     """
     plan = read_options(solver, options)
     return Run(solver, plan).through(plan.checks)

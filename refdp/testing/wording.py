@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from refdp.core.errors import counted
 from refdp.testing.cases import Case, Weights
 from refdp.testing.models.checks import SCOPES
 from refdp.testing.promises import read_promise
@@ -34,10 +35,6 @@ SYMPTOMS = {
 }
 _WIDTH = 100
 _MOST_OUTCOMES = 40  # of a model that is printed
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _wrapped(text: str, hanging: str = "") -> list[str]:

@@ -107,6 +107,10 @@ def test_a_false_claim_at_gamma_1_is_refused_for_its_own_reason(name):
         ([[go(0, 1), go(0, 2)]], 1, [3], [[0], [1]], [], {"horizon": 2}, "at step 0 this action does better"),
         ([[go(0, 1)]], 1, [3], [[0], [0]], [], {"horizon": 2}, "does not earn"),
         ([[go(0, 0)]], 1, [inf], [[0]], [], {"horizon": 1}, "does not earn"),
+        ([[go(0, 1)]], 1, [0], [[0]], [], {"horizon": 1}, "does not earn"),
+        ([[go(0, 0)]], 1, [-inf], [[0]], [], {"horizon": 1}, "does not earn"),
+        ([[go(0, 0)]], 1, [-inf], [0], [[0], [0]], {"criterion": "average"}, "infinite"),
+        ([[go(0, 0)]], 1, [0], [0], [[0], [-1], [0]], {"criterion": "blackwell"}, "equation for term 3"),
         ([[go(0, 1)]], 1, [-inf], [[0]], [], {"horizon": 1}, "does not earn"),
         ([[go(0, 1)]], 1, [1], [[0]], [], {"horizon": 2}, "lacks an action"),
     ],
@@ -150,6 +154,25 @@ def test_blackwell_needs_no_more_terms_once_no_tie_is_left():
     mdp = refdp.MDP([[end(1), go(1, 0)], [end(0)]], 1)
     certificate = forged(mdp, [0, 0], [0, 0], [1, 0], [-1, 0], [1, 0], criterion="blackwell")
     assert refdp.verify(mdp, certificate).optimal_actions[0] == {0}
+
+
+def test_blackwell_tells_equal_rows_from_those_that_only_begin_alike():
+    def split(last):
+        return [(HALF, 0, 0, True), ("1/4", 5, 0), ("1/4", last, 0)]
+
+    tail = [[go(2, 1)], [go(3, -3)], [go(4, 3)], [go(5, -1)], []]
+    terms = [0, 0, -1, 2, -1, 0], [0, 0, 0, -1, 1, 0], [0, 0, 0, 0, -1, 0]
+    mdp = refdp.MDP([[split(5), split(5)], *tail], 1)
+    certificate = forged(mdp, [0] * 6, [0] * 6, *terms, criterion="blackwell")
+    assert refdp.verify(mdp, certificate).optimal_actions[0] == {0, 1}
+    with pytest.raises(refdp.CertificateError, match="a later term may break this tie"):
+        refdp.verify(refdp.MDP([[split(5), split(1)], *tail], 1), certificate)
+
+
+def test_average_optimal_actions_are_those_that_meet_both_equations():
+    """Action 1 has the best gain but not the bias; action 2 has both, and pays later than action 0."""
+    mdp = refdp.MDP([[end(1), end(0), go(1, 0), go(2, 9)], [end(1)], [go(2, -1)]], 1)
+    assert refdp.solve(mdp, criterion="average").optimal_actions[0] == {0, 2}
 
 
 def test_a_certificate_is_for_one_gamma_and_one_direction():

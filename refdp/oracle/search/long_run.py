@@ -86,6 +86,6 @@ def _improved(model: Bellman, policy: Ints, blackwell: bool) -> Ints | list[Exte
         tied &= sign == 0
         if k == 2 and not blackwell:
             return terms
-        if k >= 2 and k & (k - 1) == 0 and not open_ties(model, policy, tied, terms[2:]).any():
+        if k >= 2 and k & (k - 1) == 0 and not open_ties(model, policy, tied, terms[1:]).any():
             return [*terms, next(series)]
     raise AssertionError
