@@ -105,8 +105,10 @@ def _products(system: System) -> tuple[Callable[[Vector], Vector], Callable[[Int
         return product
 
     if M.totals.dtype != object:
-        small: Any = csr_array((M.weights, M.indices, M.indptr), shape=M.shape)
-        return exactly, lambda x: M.totals * x - small @ x
+        at, rows = M.indptr[:-1], np.arange(n + 1)
+        entries = np.insert(-M.weights, at, M.totals), np.insert(M.indices, at, rows[:-1]), M.indptr + rows
+        small: Any = csr_array(entries, shape=M.shape)
+        return exactly, small.__matmul__
     if len(M.indices) > n * n // 8:
         dense = system.dense()
         return lambda x: objects(map(int, (dense * fmpz_mat(n, 1, x.tolist())).entries())), None
@@ -153,13 +155,17 @@ def _reconstruct(digits: list[Ints], width: int, whole: int) -> tuple[Vector, An
 
 def _denominator(x: int, bits: int, error: int) -> Any:
     """The denominator of a fraction within error / 2^bits of x / 2^bits, if it is too simple to be chance."""
-    largest = 1 << max(0, (bits - error.bit_length() - 12) // 2)
-    integer: Any = fmpz if bits > _LONG else int
-    before, remainder, enough = integer(1 << bits), integer(x % (1 << bits)), integer(largest * error)
-    q_before, q = 0, 1
-    while remainder > enough:  # Euclid's algorithm: remainder is |q x - p 2^bits|
-        quotient, rest = divmod(before, remainder)
-        before, remainder, q_before, q = remainder, rest, q, quotient * q + q_before
-    if q <= largest and remainder <= q * error and error.bit_length() + 12 < bits:
-        return fmpz(q) if q.bit_length() > _LONG // 4 else int(q)
+    if error.bit_length() + 14 >= bits:
+        return None
+    largest, error = 1 << (bits - error.bit_length() - 13) // 2, error + 1
+    modulus = fmpz(1) << bits
+    odd = fmpz(x | 1) % modulus
+    # Euclid's algorithm. Each remainder is |q x - p 2^bits| for a convergent p/q, so it also gives q.
+    before, remainder, enough = modulus, odd, fmpz(largest * error)
+    while remainder > enough:
+        before, remainder = remainder, before % remainder
+    q = remainder * pow(odd, -1, modulus) % modulus
+    q = min(q, modulus - q)
+    if q <= largest and remainder <= q * error:
+        return q if q.bit_length() > _LONG // 4 else int(q)
     return None
