@@ -9,6 +9,7 @@ from refdp.testing.diagnosis.evidence import Cause, Evidence
 from refdp.testing.trials import Trial
 
 _RIGHT = Fault("", "", "")
+Misfit = Callable[[Fault, Trial], float]
 
 
 def _value_misfit(fault: Fault, trial: Trial) -> float:
@@ -40,31 +41,39 @@ def _diverges(fault: Fault, case: Case) -> bool:
 
 
 def _explained(
-    fault: Fault, trials: Sequence[Trial], misfit: Callable[[Fault, Trial], float], actual: Sequence[float]
+    fault: Fault, trials: Sequence[Trial], misfit: Misfit, actual: Sequence[float], noise: float
 ) -> list[Trial]:
-    """The wrong answers that the fault accounts for; none if any answer speaks against it."""
-    explained = []
+    """The wrong answers that the fault accounts for; none if any answer speaks against it.
+
+    A misfit up to `noise` is put down to the solver's threshold, if the fault's own effect is far larger.
+    """
+    explained, effect, rest = [], 0.0, 0.0
     for trial, off in zip(trials, actual, strict=True):
         try:
             miss = misfit(fault, trial)
         except IndexError:  # a fault that has no meaning for ragged actions
             return []
-        if trial.symptom and off > 1e-9 * trial.scale and miss <= min(off, trial.scale) / 1000:
+        if (
+            trial.symptom
+            and off > 1e-9 * trial.scale
+            and miss <= min(off, trial.scale) * max(1e-3, 10 * noise)
+        ):
             explained.append(trial)
-        elif miss > 1e-5 * trial.scale and not (_blown_up(trial) and _diverges(fault, trial.case)):
+            effect = max(effect, off / trial.scale)
+        elif miss <= noise * trial.scale:
+            rest = max(rest, miss / trial.scale)
+        elif not (_blown_up(trial) and _diverges(fault, trial.case)):
             return []
-    return explained
+    return explained if effect > 20 * rest else []
 
 
 def _blown_up(trial: Trial) -> bool:
     return trial.case.values is None and trial.error > 5 * trial.scale
 
 
-def _fitting(
-    trials: Sequence[Trial], misfit: Callable[[Fault, Trial], float]
-) -> list[tuple[Fault, list[Trial]]]:
+def _fitting(trials: Sequence[Trial], misfit: Misfit, noise: float = 1e-5) -> list[tuple[Fault, list[Trial]]]:
     actual = [misfit(_RIGHT, trial) for trial in trials]
-    return [(fault, found) for fault in FAULTS if (found := _explained(fault, trials, misfit, actual))]
+    return [(fault, found) for fault in FAULTS if (found := _explained(fault, trials, misfit, actual, noise))]
 
 
 def _usable(evidence: Evidence) -> list[Trial]:
@@ -85,11 +94,20 @@ def faulty_backup(evidence: Evidence) -> Cause | None:
         if (_blown_up(failure) or not math.isfinite(failure.error)) and _diverges(fault, failure.case):
             said = f"On other models it gives the values {fault.how}, and here those are not finite."
             return Cause(fault.name, fault.title, said)
+    # Homework often has a loose threshold as well. That blurs the evidence, so more of it is needed.
+    for fault, explained in _fitting(trials, _value_misfit, noise=1e-3):
+        if failure in explained and sum(trial in evidence.panel.varied for trial in explained) >= 3:
+            said = (
+                f"These are nearly the values of this model {fault.how}, and so on {len(trials) - 1} others."
+            )
+            return Cause(fault.name, fault.title, f"{said} What is left may come from a loose threshold.")
     return None
 
 
 def faulty_choice(evidence: Evidence) -> Cause | None:
     """A policy says far less than values do, so here the panel itself must show the fault."""
+    if evidence.trial.symptom != "policy":  # a choice does not account for wrong values
+        return None
     failure, trials = evidence.trial, [trial for trial in _usable(evidence) if trial.policy]
     for fault, explained in _fitting(trials, _policy_misfit):
         if failure in explained and any(trial in evidence.panel.varied for trial in explained):

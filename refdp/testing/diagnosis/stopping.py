@@ -138,9 +138,13 @@ def early_stop(evidence: Evidence) -> Cause | None:
         return None
     fitting = []
     for in_place_from in (math.inf, 1, 2):  # the last is what `old = new`, with no copy, comes to
-        if not _follow(failure, in_place_from).found:
+        if not (own := _follow(failure, in_place_from)).found:
             continue
-        trials = [t for t in evidence.answers(evidence.alike.varied + evidence.alike.slow) if t.values]
+        others = evidence.alike.varied + evidence.alike.slow
+        # At gamma 1 any outcome may end, so a fault of endings can pass for a single sweep.
+        if len(own.sweeps) <= 3 and evidence.panel is not evidence.alike:
+            others += evidence.panel.varied
+        trials = [t for t in evidence.answers(others) if t.values]
         runs = [_follow(trial, in_place_from) for trial in trials]
         if all(run.found for trial, run in zip(trials, runs, strict=True) if trial.symptom == "values"):
             fitting.append(runs)
