@@ -1,7 +1,6 @@
 """Several files, each with some of the four textbook functions: one row for each file."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,7 @@ from refdp.testing.promises import read_promise
 from refdp.testing.report import Report
 from refdp.testing.running import check_solver
 from refdp.testing.solvers.sources import TEXTBOOK, Located
-from refdp.testing.subject import Options, Subject, read_options, read_scopes
+from refdp.testing.subject import Options, read_options, read_scopes, survey
 from refdp.testing.wording import aligned, untried_text
 
 
@@ -37,36 +36,41 @@ class Row:
         return {"file": self.place, "passed": self.passed, "error": self.error or None, "functions": cells}
 
 
-def _for_task(options: Options, name: str) -> Options:
-    """One promise is given for all four functions, and each is held to the part that it can keep."""
-    given, task = options.get("promise"), TEXTBOOK.get(name, "solve")
-    if task == "solve" or not isinstance(given, list):
+def _narrowed(options: Options, name: str, functions: Mapping[str, Any]) -> Options:
+    """Options are given for all the functions. Each gets the arguments and the promises that fit it."""
+    if name not in functions:
         return options
-    read_promise(given, None, "solve")
-    narrowed = options.copy()
-    narrowed["promise"] = [m for m in given if (m == "policy") == (task == "improve")] or None
+    narrowed, own = options.copy(), functions[name]
+    task = narrowed["task"] = options.get("task") or own["task"]
+    # An argument that no function takes is kept, so that it is refused.
+    others = {x for function in functions.values() for x in function["takes"]} - set(own["takes"])
+    narrowed["arguments"] = {k: x for k, x in (options.get("arguments") or {}).items() if k not in others}
+    if task != "solve" and isinstance(given := options.get("promise"), list):
+        read_promise(given, None, "solve")
+        narrowed["promise"] = [m for m in given if (m == "policy") == (task == "improve")] or None
     return narrowed
 
 
 def grade(source: Located, required: Sequence[str], options: Options) -> Row:
     """Check the function named, or else those `required`, or else the textbook functions that are there."""
-    plan = read_options(source, options)  # a bad option is the grader's error, never the student's
-    names = [source.function] if source.function else list(required)
+    plan = read_options(Located(source.place), options)  # a bad option is the grader's error
+    try:
+        functions = survey(source, plan.convention.arguments, plan.process, plan.timeout)
+    except UsageError as error:
+        return Row(source.place, {}, str(error))
+    # Beside policy_evaluation, policy_eval is only a helper.
+    textbook = [name for name in TEXTBOOK if name != "policy_eval" or "policy_evaluation" not in functions]
+    names = [source.function] if source.function else required or [x for x in textbook if x in functions]
+    functions = {name: functions[name] for name in names if name in functions}
     if not names:
-        with closing(Subject(source, plan).session) as session:
-            try:
-                names = session.start()
-            except UsageError as error:
-                return Row(source.place, {}, str(error))
-    if not names:
-        wanted = ", ".join(TEXTBOOK)
+        wanted = ", ".join(textbook)
         return Row(
             source.place, {}, f"{source.place} has none of {wanted}. Name one, as in {source.place}:FUNCTION"
         )
     cells: dict[str, Report | str] = {}
     for name in names:
         try:
-            cells[name] = check_solver(Located(source.place, name), **_for_task(options, name))
+            cells[name] = check_solver(Located(source.place, name), **_narrowed(options, name, functions))
         except UsageError as error:
             cells[name] = str(error)
     return Row(source.place, cells)

@@ -17,6 +17,7 @@ from refdp.testing.trials import Trial
 from refdp.testing.wording import regression_test
 
 _SECONDS = 6.0  # for all the shrinking of a run, of which one failure may take half
+_QUICK = 1.0  # seconds for a call that only gathers evidence
 
 _VARIES = "the answer depends on chance"
 
@@ -33,10 +34,10 @@ class Investigator:
     def failures(self) -> tuple[Failure, ...]:
         return tuple(sorted(self._found.values(), key=lambda failure: failure.cause is None))
 
-    def _quick(self, case: Case, seconds: float = 1) -> Trial:
+    def _quick(self, case: Case, share: float = 1) -> Trial:
         """A trial that does not wait long, so that "hung" here is only a suspicion."""
-        limit = min(self.subject.plan.timeout, seconds + 3 * self.subject.session.slowest)
-        return self.subject.attempt(case, limit)
+        limit = min(self.subject.plan.timeout, share * _QUICK + 3 * self.subject.session.slowest)
+        return self.subject.attempt(case, limit, hurried=True)
 
     def _on_panel(self, case: Case) -> Trial:
         return self._quick(self.subject.furnished(replace(case, seed=1)))

@@ -70,7 +70,8 @@ class Run:
 
         probe = None
         if not subject.forms:
-            probe, trial = subject.calibrate(1.0 if check.needs & {"episodic", "total"} else 0.5, limit())
+            gamma = 1.0 if check.needs & {"episodic", "total"} else 0.5
+            probe, trial = subject.calibrate(gamma, limit(), self.hung)
             if trial.symptom == "hung":
                 yield probe, trial
             # Any other failure on the probe counts once, and last, so that it hides no check's own.
@@ -78,9 +79,9 @@ class Run:
             probe = probe if trial.symptom and check is first else None
         for model in check.cases(self.plan.seed, self.plan.budget):
             for case in subject.questions(model):
-                yield case, subject.attempt(case, limit())
+                yield case, subject.attempt(case, limit(), self.hung)
         if probe:
-            yield probe, subject.attempt(probe, limit())
+            yield probe, subject.attempt(probe, limit(), self.hung)
 
     def _result(self, check: Check, subject: Subject, investigator: Investigator) -> Result:
         if check.name in self.plan.skipped:

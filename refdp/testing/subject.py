@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from random import Random
@@ -12,7 +13,7 @@ from refdp.testing.cases import Case, Form, Task, UsageError, certain, shares
 from refdp.testing.models.checks import CHECKS, DEFAULT_SCOPES, SCOPES, Check, checks_of
 from refdp.testing.models.fixed import probe
 from refdp.testing.promises import Promise, read_promise
-from refdp.testing.solvers.calling import Convention, Layout
+from refdp.testing.solvers.calling import Convention, Layout, task_of
 from refdp.testing.solvers.session import Process, Session, default_process
 from refdp.testing.solvers.sources import TEXTBOOK, Command, Located, Solver, name_of
 from refdp.testing.trials import Roles, Trial, find_roles, judge_reply
@@ -98,6 +99,26 @@ def read_search(seed: Any, budget: Any) -> tuple[int, float]:
     return int(seed), _positive("budget", budget, 1000)
 
 
+def survey(
+    source: Located, arguments: Mapping[str, object], process: Process, timeout: float
+) -> dict[str, Any]:
+    """For each function of a file or module, its "task", and the arguments that it "takes"."""
+    convention = Convention("solve", "table", arguments)
+    with closing(Session(Located(source.place), convention, process, timeout)) as session:
+        return session.start()
+
+
+def _default_task(solver: Solver, process: Process, timeout: float) -> Task:
+    name = name_of(solver)
+    if callable(solver):
+        return task_of(name, solver)
+    task = TEXTBOOK.get(name, "solve")
+    if isinstance(solver, Located) and task == "improve":  # only its parameters can tell
+        with suppress(UsageError, KeyError):  # the check itself will say what is wrong with the file
+            task = survey(solver, {}, process, timeout)[name]["task"]
+    return task
+
+
 def read_options(solver: Solver, options: Options) -> Plan:
     if not callable(solver) and not isinstance(solver, (Command, Located)):
         raise UsageError(f"the solver must be a function or a Command, not {quote(solver)}")
@@ -107,7 +128,9 @@ def read_options(solver: Solver, options: Options) -> Plan:
     own = getattr(solver, "refdp_options", {})  # an adapter knows its library's convention and promise
     own = {name: x for name, x in own.items() if x and (name != "promise" or "tolerance" not in given)}
     given = own | given
-    task = _one_of("task", given.get("task", TEXTBOOK.get(name_of(solver), "solve")), get_args(Task))
+    process = _one_of("process", given.get("process", default_process()), get_args(Process))
+    timeout = _positive("timeout", given.get("timeout", 10), 86_400)
+    task = given["task"] if "task" in given else _default_task(solver, process, timeout)
     layout = _one_of("layout", given.get("layout", "table"), get_args(Layout))
     arguments, excuses = given.get("arguments", {}), given.get("expected_failures", {})
     if not isinstance(arguments, Mapping) or not isinstance(excuses, Mapping):
@@ -115,14 +138,14 @@ def read_options(solver: Solver, options: Options) -> Plan:
     if isinstance(solver, Command) and (layout != "table" or arguments):
         raise UsageError("a command is always sent a table, and takes its arguments on its own line")
     return Plan(
-        Convention(task, layout, dict(arguments)),
+        Convention(_one_of("task", task, get_args(Task)), layout, dict(arguments)),
         read_promise(given.get("promise"), given.get("tolerance"), task),
         read_scopes(given.get("scopes")),
         *read_search(given.get("seed", 0), given.get("budget", 1)),
-        _positive("timeout", given.get("timeout", 10), 86_400),
+        timeout,
         frozenset(name for pattern in _listed(given.get("skip", ())) for name in _matching(pattern)),
         {name: str(reason) for pattern, reason in excuses.items() for name in _matching(pattern)},
-        _one_of("process", given.get("process", default_process()), get_args(Process)),
+        process,
         _one_of("form", given["form"], get_args(Form)) if "form" in given else None,
     )
 
@@ -142,9 +165,9 @@ class Subject:
         """The model as the solver gets it."""
         return case if self.plan.convention.layout in ("table", "mdp") else case.as_arrays_hold_it()
 
-    def attempt(self, case: Case, limit: float) -> Trial:
+    def attempt(self, case: Case, limit: float, hurried: bool = False) -> Trial:
         case = self.seen(case)
-        reply = self.session.ask(case, limit, meanwhile=lambda: Trial(case).solution)
+        reply = self.session.ask(case, limit, meanwhile=lambda: Trial(case).solution, hurried=hurried)
         return judge_reply(case, reply, self.roles, self.plan.promise)
 
     def afresh(self, case: Case, limit: float, after: Sequence[Case] = ()) -> Trial:
@@ -154,7 +177,7 @@ class Subject:
             self.session.ask(self.seen(earlier), limit)
         return self.attempt(case, limit)
 
-    def calibrate(self, gamma: float, limit: float) -> tuple[Case, Trial]:
+    def calibrate(self, gamma: float, limit: float, hurried: bool = False) -> tuple[Case, Trial]:
         """Learn from an easy model where the results are, and in which forms a policy is understood."""
         forms: Sequence[Form] = get_args(Form) if self.task == "evaluate" else ["array"]
         if self.task == "evaluate" and (
@@ -165,7 +188,7 @@ class Subject:
         for form in forms:
             case = self.furnished(probe(gamma), form, plain=True)
             seen = self.seen(case)
-            reply = self.session.ask(seen, limit)
+            reply = self.session.ask(seen, limit, hurried=hurried)
             roles = find_roles(reply, seen, self.plan.promise.parts)
             trial = judge_reply(seen, reply, roles, self.plan.promise)
             tried.append((case, trial))

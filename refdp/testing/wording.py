@@ -1,9 +1,11 @@
 """Reports in words, and the regression tests that they offer."""
 
+import inspect
 import keyword
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -81,9 +83,13 @@ def _inputs(case: Case) -> dict[str, object]:
 def regression_test(solver: Solver, plan: Plan, case: Case, after: Sequence[Case], label: str) -> str:
     """A name that is no plain identifier is never put into the code."""
     name, names, task = name_of(solver), ["check_model"], plan.convention.task
+    # The name of a partial, a method or an instance would call something else.
+    indirect = isinstance(solver, partial) or inspect.ismethod(solver) or not hasattr(solver, "__name__")
     if isinstance(solver, Command):
         name, names = f"Command({solver.line!r})", ["Command", *names]
-    elif not all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split(".")):
+    elif (callable(solver) and indirect) or not all(
+        part.isidentifier() and not keyword.iskeyword(part) for part in name.split(".")
+    ):
         name = "solver"
     options = _inputs(case)
     if case.policy:

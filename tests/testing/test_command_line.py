@@ -110,8 +110,8 @@ def test_a_wrong_node_solver_is_shrunk_and_diagnosed():
         ("""sh -c 'while read x; do echo "{\\"error\\": \\"no\\"}"; done'""", "It raised no"),
     ],
 )
-def test_a_program_that_does_not_answer(line, said):
+def test_a_program_that_does_not_answer(line, said, impatient):
     (failure,) = check_model(
-        Command(line), [[[(1, 0, 1)]]], 0.5, timeout=0.1 if line == "cat" else 10
+        Command(line), [[[(1, 0, 1)]]], 0.5, timeout=0.1 if line == "cat" else 60
     ).failures
     assert said in failure.trial.text

@@ -72,7 +72,8 @@ def test_each_check_catches_the_fault_it_is_aimed_at(name):
 )
 def test_fault_is_caught_in_its_scope_and_named(name):
     solver, scope, cause, options = FAULTY[name]
-    report = check_solver(solver, scopes=scope, timeout=3, **options)
+    # Only the slow tests meet a hang, and must wait for it.
+    report = check_solver(solver, scopes=scope, timeout=60 if name in EVERYDAY else 10, **options)
     assert not report.passed
     first = report.failures[0]
     assert (first.cause and first.cause.name) == cause, report

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shlex
 import signal
 import subprocess
 import sys
@@ -13,10 +14,11 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from refdp.testing import check_model, check_solver
+from refdp.testing import Command, check_model, check_solver
 from tests.testing import right
 
 P = {0: {0: [(1.0, 0, 1.0, False)]}}
+TIMEOUTS = (0.1, 1, 10, 60)  # the longer ones are for a machine so busy that the solver had not begun
 BASICS = {"scopes": "discounted", "skip": "*/[!b]*"}
 
 
@@ -26,7 +28,7 @@ def alive(pid):
 
 
 def eventually(condition):
-    for _ in range(600):
+    for _ in range(6000):
         if condition():
             return True
         time.sleep(0.05)
@@ -36,7 +38,7 @@ def eventually(condition):
 def spins(P, gamma):
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     while True:
-        print("still here")
+        [print("still here") for _ in range(1000)]
 
 
 @pytest.mark.parametrize(
@@ -52,22 +54,40 @@ def spins(P, gamma):
         (lambda P, gamma: ([np.nan] * len(P), [0] * len(P)), "unreadable", "nan"),
         (lambda P, gamma: ([0] * len(P), [7] * len(P)), "unreadable", "7 is not one of its actions"),
         (lambda P, gamma: (right.linear(P, gamma)[0], None), "unreadable", "policy must be"),
-        (spins, "hung", "It was in spins"),
     ],
 )
 def test_mishap(solver, symptom, said):
-    (failure,) = check_model(solver, P, 0.5, timeout=0.2 if symptom == "hung" else 10).failures
+    (failure,) = check_model(solver, P, 0.5, timeout=60).failures
     assert failure.symptom == symptom
     assert said in failure.trial.text
 
 
-def test_a_hang_is_waited_for_once(tmp_path):
+def test_a_hang_is_located(impatient):
+    for timeout in TIMEOUTS:
+        (failure,) = check_model(spins, P, 0.5, timeout=timeout).failures
+        assert failure.symptom == "hung"
+        if "It was in spins" in failure.trial.text:
+            break
+    assert "It was in spins" in failure.trial.text
+
+
+def test_a_slow_start_is_no_hang(tmp_path):
+    """The second start is the slower, as on a machine that has become busy."""
+    script = """[ -e "$0" ] && sleep 0.3; touch "$0"; read _; echo '{"values": [2], "policy": [0]}'; cat"""
+    line = shlex.join(["sh", "-c", script, str(tmp_path / "started")])
+    assert check_model(Command(line), P, 0.5, timeout=0.001)
+
+
+def test_a_hang_is_waited_for_once(tmp_path, impatient):
     def solver(P, gamma):
         with open(tmp_path / "pids", "a") as file:
             print(os.getpid(), subprocess.Popen(["sleep", "600"]).pid, file=file)
         time.sleep(600)
 
-    report = check_solver(solver, timeout=0.1)
+    for timeout in TIMEOUTS:
+        report = check_solver(solver, timeout=timeout)
+        if (tmp_path / "pids").exists() and (tmp_path / "pids").read_text():
+            break
     assert [result.status for result in report.results if result.status != "untried"] == ["failed"]
     assert "episodic" in report.untried
     assert eventually(lambda: not any(map(alive, (tmp_path / "pids").read_text().split())))

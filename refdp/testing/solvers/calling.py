@@ -12,6 +12,7 @@ import numpy as np
 
 from refdp.formats.export import to_arrays
 from refdp.testing.cases import Case, Task, UsageError
+from refdp.testing.solvers.sources import TEXTBOOK
 
 Layout: TypeAlias = Literal["table", "sas", "ass", "sas-sparse", "ass-sparse", "mdp"]
 
@@ -100,6 +101,31 @@ class Caller:
             "returned": _outline(result),
             "changed": [name for name in inputs if not _same(before[name], inputs[name])][:1],
         }
+
+
+def _parameters(function: Callable[..., object]) -> list[inspect.Parameter] | None:
+    """None if it may take anything."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return None
+    return None if any(p.kind is p.VAR_KEYWORD for p in parameters) else parameters
+
+
+def takes(function: Callable[..., object], argument: str) -> bool:
+    parameters = _parameters(function)
+    return parameters is None or any(p.name == argument for p in parameters)
+
+
+def task_of(name: str, function: Callable[..., object]) -> Task:
+    """By the name. But in Denny Britz's exercises, `policy_improvement(env)` is all of policy iteration."""
+    task = TEXTBOOK.get(name, "solve")
+    if task == "improve" and (parameters := _parameters(function)):
+        meanings = [(_MEANING.get(p.name.lower()), p.default is p.empty) for p in parameters]
+        needed = {meaning for meaning, required in meanings if required}
+        if needed and not needed & {None, "policy"} and "values" not in dict(meanings):
+            return "solve"
+    return task
 
 
 def _bind(function: Callable[..., object], convention: Convention) -> tuple[list[str], dict[str, str]]:
@@ -216,6 +242,8 @@ def _plain(x: Any, case: Case, depth: int = 0) -> Any:
             return {str(_plain(key, case, 2)): _plain(x[key], case, depth + 1) for key in keys}
         if hasattr(x, "toarray"):
             x = x.toarray()
+        if isinstance(x, np.floating):  # a longdouble's tolist is a longdouble
+            return float(x)
         if hasattr(x, "tolist"):
             if np.ndim(x) > 2 - depth and np.size(x) > 1:
                 return _outline(x)

@@ -141,9 +141,11 @@ class Child:
         assert self._process is not None
         if self._process.poll() is None:
             os.kill(self._process.pid, signal.SIGTERM)
-            deadline = time.monotonic() + 0.2
-            while self._open and time.monotonic() < deadline:
-                self._exchange(0.02)
+            deadline = time.monotonic() + 2
+            while self._process.poll() is None and time.monotonic() < deadline:
+                self._exchange(0.005)
+            while self._exchange(0) and time.monotonic() < deadline:
+                pass
 
     def close(self) -> None:
         with suppress(ProcessLookupError, PermissionError):

@@ -24,6 +24,7 @@ Process: TypeAlias = Literal["fork", "spawn"]
 Mishap: TypeAlias = Literal["raised", "exited", "crashed", "hung"]
 
 _LOADING = 3  # times the timeout
+_START = 10.0  # seconds that a new child may need for imports or compiling, however short the timeout
 _FRAME = re.compile(r'^  File "(.*)", line \S+ in (.*)$', re.MULTILINE)
 
 
@@ -52,11 +53,11 @@ class Session:
         self._warm_up: float | None = None  # what a child's first call took, which may compile
         self._child: Child | None = None
 
-    def start(self) -> list[str]:
-        """Start a child. For a whole file or module, this returns the textbook functions that it has."""
+    def start(self) -> dict[str, Any]:
+        """Start a child. For a whole file or module, this returns a survey of its functions."""
         if isinstance(self.solver, Command):
             self._child = Child(self.solver.words)
-            return []
+            return {}
         if self.process == "fork":
             self._child = Child(partial(worker.serve_forked, self.solver, self.convention))
         else:
@@ -73,7 +74,7 @@ class Session:
         if "unusable" in greeting:
             raise UsageError(greeting["unusable"])
         self._child.output.clear()
-        return list(greeting["ready"])
+        return dict(greeting["ready"])
 
     def _pickled(self) -> bytes:
         import cloudpickle  # type: ignore[import-untyped,unused-ignore]
@@ -90,14 +91,22 @@ class Session:
         if child is not None:
             child.close()
 
-    def ask(self, case: Case, limit: float, meanwhile: Callable[[], object] = tuple) -> Reply:
-        """`meanwhile` runs here while the child works, and is not counted against it."""
+    def ask(
+        self, case: Case, limit: float, meanwhile: Callable[[], object] = tuple, hurried: bool = False
+    ) -> Reply:
+        """`meanwhile` runs here while the child works, and is not counted against it.
+
+        `hurried` is for a call whose silence will not count as a failure.
+        """
         if self._child is None:
             self.start()
         assert self._child is not None
         first = not self.history
-        if first:
-            limit += 1.5 * min(limit, self.timeout) if self._warm_up is None else 2 * self._warm_up
+        start = 0 if hurried else _START
+        if first and self._warm_up is None:
+            limit += 1.5 * max(min(limit, self.timeout), start)
+        elif first:
+            limit = max(limit + 2 * (self._warm_up or 0), start)
         request = {"protocol": PROTOCOL, "task": self.convention.task} | case.document()
         if isinstance(self.solver, Command):
             request.pop("form", None)
@@ -162,7 +171,8 @@ class Session:
         frames = _FRAME.findall(output.decode(errors="replace"))  # innermost first
         theirs = list(takewhile(lambda frame: not frame[0].startswith(str(Path(__file__).parent)), frames))
         if theirs:
-            path, function = next(frame for frame in theirs if frame[0] == theirs[-1][0])
+            own = [frame for frame in theirs if frame[0] == theirs[-1][0]]
+            path, function = min(own, key=lambda frame: frame[1].startswith("<"))  # not <listcomp>
             text += f"\nIt was in {function}, in {Path(path).name}."
         elif not frames and (said := _last_lines(output, 6)):
             text += f"\nIts last output:\n{said}"

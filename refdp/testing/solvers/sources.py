@@ -17,6 +17,7 @@ from refdp.testing.cases import Task, UsageError
 TEXTBOOK: MappingProxyType[str, Task] = MappingProxyType(
     {
         "policy_evaluation": "evaluate",
+        "policy_eval": "evaluate",  # its name in Denny Britz's exercises
         "policy_improvement": "improve",
         "policy_iteration": "solve",
         "value_iteration": "solve",

@@ -18,8 +18,8 @@ from typing import IO, Any
 import numpy as np
 
 from refdp.testing.cases import Case, UsageError
-from refdp.testing.solvers.calling import Caller, Convention
-from refdp.testing.solvers.sources import TEXTBOOK, Located
+from refdp.testing.solvers.calling import Caller, Convention, takes, task_of
+from refdp.testing.solvers.sources import Located
 
 _HERE = str(Path(__file__).parent)
 
@@ -73,6 +73,15 @@ def _load(solver: Callable[..., object] | Located) -> Any:
     return function
 
 
+def _survey(module: object, convention: Convention) -> dict[str, Any]:
+    """The task of each function, and which of the user's arguments it takes."""
+    return {
+        name: {"task": task_of(name, f), "takes": [x for x in convention.arguments if takes(f, x)]}
+        for name, f in list(vars(module).items())
+        if callable(f)
+    }
+
+
 def _answer(call: Caller, request: dict[str, Any]) -> dict[str, Any]:
     case = Case.of_document(request)
     random.seed(case.seed)
@@ -100,11 +109,11 @@ def _serve(load: Callable[[IO[bytes]], tuple[Any, Convention]]) -> None:
         solver, convention = load(requests)
         loaded = _load(solver)
         if isinstance(solver, Located) and not solver.function:
-            return reply({"ready": [name for name in TEXTBOOK if callable(getattr(loaded, name, None))]})
+            return reply({"ready": _survey(loaded, convention)})
         call = Caller(loaded, convention)
     except UsageError as error:
         return reply({"unusable": str(error)})
-    reply({"ready": []})
+    reply({"ready": {}})
     for line in requests:
         reply(_answer(call, json.loads(line)))
 
