@@ -29,7 +29,7 @@ TESTS = {
         CHECKER,
         BRUTE_FORCE,
         "-k",
-        "objectives or blackwell or bias or horizon",
+        "objectives or blackwell or bias or average or horizon",
     ],
 }
 SAME_ON_MASKS = ("BitAnd_Mul", "BitOr_Add")

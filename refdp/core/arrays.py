@@ -64,6 +64,11 @@ def owners(offsets: Ints) -> Ints:
     return np.arange(len(offsets) - 1).repeat(lengths_of(offsets))
 
 
+def owner(offsets: Ints, entry: int) -> int:
+    """The row of one flat entry."""
+    return int(np.searchsorted(offsets, entry, side="right")) - 1
+
+
 def gather(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
     """The offsets and flat positions of the chosen rows, laid end to end."""
     starts = offsets[rows]

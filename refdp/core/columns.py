@@ -15,7 +15,18 @@ import numpy as np
 from flint import fmpq
 
 from refdp.core import numbers
-from refdp.core.arrays import Floats, Frozen, Ints, Mask, Vector, lengths_of, narrowed, objects, read_only
+from refdp.core.arrays import (
+    Floats,
+    Frozen,
+    Ints,
+    Mask,
+    Vector,
+    lengths_of,
+    narrowed,
+    objects,
+    owner,
+    read_only,
+)
 from refdp.core.errors import ModelError
 from refdp.core.numbers import Given, Ratio
 from refdp.core.sharing import groups
@@ -51,7 +62,9 @@ class Column(Frozen):
                     entries.append(numbers.checked(x))
                 except ModelError as error:
                     raise ModelError(f"{place(len(index))}: {error}") from None
-                index.append(seen.setdefault(key, len(seen)))
+                index.append(len(entries) - 1)
+                if kind.__hash__ is not None:  # a 0-d array has no hash
+                    seen[key] = index[-1]
         return Column(objects(entries), np.array(index, dtype=np.intp))
 
     @staticmethod
@@ -117,7 +130,7 @@ class Distributions(Frozen):
         if (negative := given.signed() < 0).any():
             entry = negative.argmax()
             (value,) = given.take(np.array([entry])).map(numbers.meant)
-            row = int(np.searchsorted(offsets, entry, side="right")) - 1
+            row = owner(offsets, int(entry))
             raise ModelError(f"{place(row)}: the probability {numbers.brief(value)} is negative")
         if given.index is None:
             # Floats settle every row but those at the very edge of the tolerance.

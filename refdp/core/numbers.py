@@ -75,6 +75,8 @@ def checked(x: object) -> Given:
         return fmpq(int(x.numerator), int(x.denominator))
     if isinstance(x, (str, Decimal)):
         return parse(str(x))
+    if getattr(x, "ndim", None) == 0 and hasattr(x, "__array__") and not isinstance(x, np.generic):
+        return checked(np.asarray(x)[()])
     raise ModelError(f"{quote(x)} is not a number: give an int, float, Fraction, Decimal, Rational or string")
 
 

@@ -16,8 +16,10 @@ import numpy as np
 
 from refdp.core import numbers
 from refdp.core.arrays import Vector
+from refdp.core.bellman import Bellman
+from refdp.core.errors import ModelError, quote
 from refdp.core.labels import Action, State
-from refdp.core.mdp import MDP
+from refdp.core.mdp import MDP, require_model
 from refdp.core.numbers import Number
 from refdp.core.policy import PolicyLike, read_policy
 from refdp.core.rational import ZERO
@@ -27,26 +29,33 @@ if TYPE_CHECKING:
     import sympy
 
 
+def _model(mdp: MDP, exact: bool) -> Bellman:
+    require_model(mdp)
+    return mdp.bellman(exact=exact)
+
+
 def value_vector(mdp: MDP, values: ValuesLike, *, exact: bool) -> Vector:
     """Finite values in any form, as a vector for `mdp.bellman(exact=exact)`."""
-    return finite_vector(read_values(mdp.labels, values, exact=exact))
+    return finite_vector(read_values(mdp.labels, values, exact=exact), mdp.labels.state_place)
 
 
 def q_values(mdp: MDP, values: ValuesLike, *, exact: bool = True) -> QValues[Any]:
     """q(s, a): the expected reward of a, plus the discounted value of what follows."""
-    return QValues.of(mdp.labels, mdp.bellman(exact=exact).q(value_vector(mdp, values, exact=exact)))
+    q = _model(mdp, exact).q(value_vector(mdp, values, exact=exact))
+    return QValues.of(mdp.labels, q)
 
 
 def advantages(mdp: MDP, values: ValuesLike, *, exact: bool = True) -> QValues[Any]:
     """q(s, a) - v(s)"""
-    return QValues.of(mdp.labels, mdp.bellman(exact=exact).advantage(value_vector(mdp, values, exact=exact)))
+    advantage = _model(mdp, exact).advantage(value_vector(mdp, values, exact=exact))
+    return QValues.of(mdp.labels, advantage)
 
 
 def backup(
     mdp: MDP, values: ValuesLike, policy: PolicyLike | None = None, *, exact: bool = True
 ) -> Values[Any]:
     """Bellman's optimality operator T v, or with a policy his expectation operator T_pi v."""
-    model, v = mdp.bellman(exact=exact), value_vector(mdp, values, exact=exact)
+    model, v = _model(mdp, exact), value_vector(mdp, values, exact=exact)
     v = model.optimality(v) if policy is None else model.expectation(read_policy(mdp.labels, policy), v)
     return Values.of(mdp.labels, v)
 
@@ -55,7 +64,7 @@ def backup_q(
     mdp: MDP, q: ValuesLike, policy: PolicyLike | None = None, *, exact: bool = True
 ) -> QValues[Any]:
     """The same two operators on q-values."""
-    model, x = mdp.bellman(exact=exact), finite_vector(read_q(mdp.labels, q, exact=exact), "q-values")
+    model, x = _model(mdp, exact), finite_vector(read_q(mdp.labels, q, exact=exact), mdp.labels.place)
     x = (
         model.optimality_on_q(x)
         if policy is None
@@ -66,13 +75,13 @@ def backup_q(
 
 def greedy_actions(mdp: MDP, values: ValuesLike, *, exact: bool = True) -> ActionSets:
     """The actions with the largest q in each state."""
-    model = mdp.bellman(exact=exact)
+    model = _model(mdp, exact)
     return ActionSets(mdp.labels, model.greedy_set(model.q(value_vector(mdp, values, exact=exact))))
 
 
 def residual(mdp: MDP, values: ValuesLike, policy: PolicyLike | None = None, *, exact: bool = True) -> Any:
     """The largest change that one `backup` makes."""
-    model = mdp.bellman(exact=exact)
+    model = _model(mdp, exact)
     if policy is not None:
         model = model.under(read_policy(mdp.labels, policy))
     largest = model.residual(value_vector(mdp, values, exact=exact))
@@ -85,6 +94,8 @@ def discounted_return(rewards: Iterable[Number], gamma: Number) -> "sympy.Ration
     >>> discounted_return([0, 0, 1], 0.9)
     81/100
     """
+    if isinstance(rewards, str) or not np.iterable(rewards):
+        raise ModelError(f"the rewards must be a list of numbers, not {quote(rewards)}")
     discount, total = numbers.read_gamma(gamma), ZERO
     for step, reward in reversed(list(enumerate(rewards, 1))):
         total = numbers.read_number(reward, f"reward {step}") + discount * total
@@ -93,7 +104,7 @@ def discounted_return(rewards: Iterable[Number], gamma: Number) -> "sympy.Ration
 
 def end_components(mdp: MDP) -> tuple[Mapping[State, frozenset[Action]], ...]:
     """The maximal sets of states that a policy can roam for ever, with the actions that stay in them."""
-    graph = mdp.bellman(exact=False).graph
+    graph = _model(mdp, False).graph
     staying = graph.end_components(graph.every_choice())
     component, actions = graph.components(staying), ActionSets(mdp.labels, staying)
     found: dict[int, dict[State, frozenset[Action]]] = {}

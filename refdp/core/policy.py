@@ -48,16 +48,17 @@ class StochasticPolicy(ByState["Mapping[Action, sympy.Rational]"]):
 
     rule: RationalMatrix
 
-    def at(self, position: int) -> "Mapping[Action, sympy.Rational]":
+    def _shares(self, position: int) -> dict[Action, fmpq]:
         row = self.rule[np.array([position])]
         shares = dict(zip(row.indices.tolist(), row.weights.tolist(), strict=True))
-        return MappingProxyType(
-            {
-                action: numbers.to_sympy(fmpq(shares[choice], int(row.totals[0])))
-                for action, choice in self.labels.choices(position).items()
-                if choice in shares
-            }
-        )
+        choices = self.labels.choices(position).items()
+        return {action: fmpq(shares[c], int(row.totals[0])) for action, c in choices if c in shares}
+
+    def at(self, position: int) -> "Mapping[Action, sympy.Rational]":
+        return MappingProxyType({a: numbers.to_sympy(p) for a, p in self._shares(position).items()})
+
+    def _entry_text(self, position: int) -> str:
+        return "{" + ", ".join(f"{a!r}: {numbers.brief(p)}" for a, p in self._shares(position).items()) + "}"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         by_choice = np.zeros(self.rule.columns)
@@ -120,6 +121,12 @@ def _read_rows(labels: Labels, entries: Sequence[Any] | Vector) -> Rule:
     return RationalMatrix(indptr, choices[taken], weights[taken], totals, len(labels.action_of))
 
 
+def _spells(entry: Any, action: Action) -> bool:
+    """Whether a list or an array holds just the numbers that an action is a tuple of."""
+    numeric = isinstance(action, tuple) and all(isinstance(x, (int, float)) for x in action)
+    return numeric and np.array_equal(np.array(entry, dtype=object), action)
+
+
 def _read_row(labels: Labels, position: int, entry: Any) -> dict[int, Any]:
     """One state's probabilities, by choice."""
     choices, place = labels.choices(position), f"policy, {labels.state_place(position)}"
@@ -132,6 +139,13 @@ def _read_row(labels: Labels, position: int, entry: Any) -> dict[int, Any]:
             return {choice: 1}
     if not isinstance(entry, Mapping) and listed(entry) is None:
         raise AnswerError(f"{place}: {quote(entry)} is not one of its actions ({quote_all(list(choices))})")
+    if not isinstance(entry, Mapping) and (as_tuple := [c for a, c in choices.items() if _spells(entry, a)]):
+        if len(entry) in (len(choices), len(labels.actions)) and min(entry) >= 0 and sum(entry) == 1:
+            raise AnswerError(
+                f"{place}: {quote(entry)} could be an action or a row of probabilities; "
+                "give an action as a tuple, and probabilities as a dict"
+            )
+        return {as_tuple[0]: 1}
     row, others = by_action(labels, position, entry, "policy")
     if any(not np.isscalar(p == 0) or (p != 0 and p != "0") for p in others):
         raise AnswerError(f"{place}: there is probability on an action that this state does not have")

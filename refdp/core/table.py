@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from refdp.core.arrays import Frozen, Ints, Mask
+from refdp.core.arrays import Frozen, Ints, Mask, owner
 from refdp.core.columns import Column, Distributions
 from refdp.core.errors import ModelError, quote
 from refdp.core.labels import NO_ACTION, Action, Labels, State, compact, plain
@@ -67,7 +67,7 @@ def read_table(table: Table) -> tuple[Labels, Outcomes]:
     offsets = np.array(first_outcome, dtype=np.int32)
 
     def place(outcome: int) -> str:
-        return labels.place(int(np.searchsorted(offsets, outcome, side="right")) - 1)
+        return labels.place(owner(offsets, outcome))
 
     return labels, Outcomes(
         Distributions.of(offsets, Column.of(p, lambda i: f"{place(i)}, probability"), labels.place),

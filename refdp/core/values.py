@@ -1,5 +1,6 @@
 """Values and q-values by label: what refdp returns, and how it reads anyone else's."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,8 +43,7 @@ class ByState(Frozen, Shown, Mapping[State, T]):
         return len(self.labels.states)
 
     def _entry_text(self, position: int) -> str:
-        entry = self.at(position)
-        return repr(dict(entry) if isinstance(entry, Mapping) else entry)
+        return repr(self.at(position))
 
     def __repr__(self) -> str:
         shown = [f"{state!r}: {self._entry_text(i)}" for i, state in enumerate(islice(self, 20))]
@@ -186,8 +186,10 @@ def in_state_order(labels: Labels, thing: object, what: str, terminal: object) -
             raise AnswerError(f"{what}: {error}") from None
         for i, state in enumerate(labels.states):
             if i not in entries:
-                if hasattr(thing, "__missing__"):  # a defaultdict, asked through a copy that may grow
-                    entries[i] = thing.copy()[state]  # type: ignore[attr-defined]
+                if isinstance(thing, defaultdict) and thing.default_factory:  # asking would make it grow
+                    entries[i] = thing.default_factory()
+                elif isinstance(thing, Counter):
+                    entries[i] = 0
                 elif labels.choices(i):
                     raise AnswerError(f"{what}: there is no entry for state {quote(state)}")
         return [entries.get(i, terminal) for i in range(len(labels.states))]
@@ -223,17 +225,26 @@ def by_action(labels: Labels, position: int, row: object, what: str) -> tuple[di
 _INFINITIES = {"inf": 1, "infinity": 1, "oo": 1, "-inf": -1, "-infinity": -1, "-oo": -1}
 
 
+def _very(x: Any) -> fmpq:
+    """A result may also be a long float: NumPy's, or sympy's or mpmath's, which share one form."""
+    if isinstance(x, np.longdouble) and np.isfinite(x):
+        return fmpq(*x.as_integer_ratio())
+    if hasattr(x, "_mpf_") and type(x).__name__ in ("Float", "mpf"):
+        sign, mantissa, exponent, bits = x._mpf_
+        if bits >= 0 and abs(exponent + bits) <= 4 * numbers.MAX_EXPONENT:  # bits < 0 marks inf and nan
+            return fmpq(-int(mantissa) if sign else int(mantissa)) * fmpq(2) ** int(exponent)
+    return numbers.binary(numbers.checked(x))
+
+
 def read_extended(entries: Sequence[Any] | Vector, place: Callable[[int], str]) -> Extended:
     """Numbers that may be infinite. A float here is a result, so it stands for its very value."""
     finite: list[fmpq] = []
     infinite = np.zeros(len(entries), dtype=np.int8)
     for i, x in enumerate(entries):
-        if getattr(x, "ndim", None) == 0:
-            x = np.asarray(x)[()]
         try:
-            finite.append(numbers.binary(numbers.checked(x)))
+            finite.append(_very(x))
         except ModelError as error:
-            if not isinstance(x, Collection) or isinstance(x, str):
+            if not isinstance(x, Collection) or isinstance(x, str) or getattr(x, "ndim", None) == 0:
                 infinite[i] = _INFINITIES.get(str(x).strip().lower().removeprefix("+"), 0)
             if not infinite[i]:
                 raise AnswerError(f"{place(i)}: {error}") from None
@@ -274,8 +285,8 @@ def read_q(labels: Labels, q: object, *, exact: bool) -> Floats | Extended:
     return _read(entries, lambda c: f"q-values, {labels.place(c)}", exact)
 
 
-def finite_vector(data: Floats | Extended, what: str = "values") -> Vector:
+def finite_vector(data: Floats | Extended, place: Callable[[int], str]) -> Vector:
     """What `read_values` or `read_q` returned, as a vector for Bellman's operators."""
-    if data.infinite.any() if isinstance(data, Extended) else np.isinf(data).any():
-        raise AnswerError(f"{what} must be finite here")
+    if (infinite := data.infinite != 0 if isinstance(data, Extended) else np.isinf(data)).any():
+        raise AnswerError(f"{place(int(infinite.argmax()))}: the value is infinite, but must be finite here")
     return data.numbers if isinstance(data, Extended) else data

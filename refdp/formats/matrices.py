@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from refdp.core.arrays import Ints, Mask, Vector, mask_of, offsets_of, owners, row_sums
+from refdp.core.arrays import Ints, Mask, Vector, mask_of, offsets_of, owner, owners, row_sums
 from refdp.core.columns import Column, Distributions
 from refdp.core.errors import ModelError, TooLargeError, quote
 from refdp.core.labels import NO_ACTION, Labels
@@ -76,7 +76,7 @@ def from_arrays(
     labels = Labels(range(n), range(width), first_choice, action_of)
 
     def place(outcome: int) -> str:
-        choice = int(np.searchsorted(offsets, outcome, side="right")) - 1
+        choice = owner(offsets, outcome)
         return f"{labels.place(choice)}, next state {successor[outcome]}"
 
     rows = Distributions.of(offsets, Column.of_array(p, lambda i: f"{place(i)}, probability"), labels.place)

@@ -80,9 +80,14 @@ def open_ties(model: Bellman, policy: Ints, tied: Mask, terms: Sequence[Extended
     undecided = np.zeros_like(tied)
     for choice in np.flatnonzero(tied & ~model.graph.choices(policy)).tolist():
         undecided[choice] = _row(model, choice) != _row(model, policy[model.graph.state_of[choice]])
-    if undecided.any() and fmpq_mat([y.scaled.tolist() for y in terms]).rank() < len(terms):
+    if undecided.any() and _rank(terms) < len(terms):
         undecided[:] = False
     return undecided
+
+
+def _rank(vectors: Sequence[Extended]) -> int:
+    """As columns, FLINT has only the short relations between them to find."""
+    return fmpq_mat([y.scaled.tolist() for y in vectors]).transpose().rank()
 
 
 def _row(model: Bellman, choice: int) -> dict[int, fmpq]:

@@ -5,6 +5,8 @@ from numbers import Integral
 from operator import neg
 from typing import Literal, TypeAlias, get_args
 
+import numpy as np
+
 from refdp.core.bellman import Bellman
 from refdp.core.errors import ModelError, TooLargeError, quote
 from refdp.core.mdp import MDP
@@ -22,10 +24,10 @@ class Objective:
     horizon: int | None = None
 
     def __post_init__(self) -> None:
-        if self.minimize not in (True, False):
+        if not isinstance(self.minimize, (int, np.bool_)) or self.minimize not in (True, False):
             raise ModelError(f"minimize must be True or False, not {quote(self.minimize)}")
         object.__setattr__(self, "minimize", bool(self.minimize))
-        if self.criterion not in CRITERIA:
+        if not isinstance(self.criterion, str) or self.criterion not in CRITERIA:
             raise ModelError(f"the criterion {quote(self.criterion)} is not one of {', '.join(CRITERIA)}")
         if self.horizon is None:
             return

@@ -8,7 +8,7 @@ import numpy as np
 from refdp.core.arithmetic import FLOAT
 from refdp.core.arrays import Floats
 from refdp.core.bellman import Bellman, Rule
-from refdp.core.errors import AnswerError
+from refdp.core.errors import AnswerError, counted
 from refdp.core.labels import Labels
 from refdp.core.mdp import MDP, require_model
 from refdp.core.policy import Policy, PolicyLike, read_policy
@@ -129,6 +129,8 @@ def read_plan(labels: Labels, policy: object, horizon: int | None) -> Rule | lis
     """One policy; or with a horizon, either one for all steps or a list with one for each."""
     steps = listed(policy)
     if steps is None or len(steps) != horizon:
+        if steps is not None and len(steps) and isinstance(steps[0], Policy):
+            raise AnswerError(f"policy: it has {counted(len(steps), 'step')}, but the horizon is {horizon}")
         return read_policy(labels, policy)
     readings: list[Rule | list[Rule]] = []
     faults = []

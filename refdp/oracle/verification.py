@@ -8,8 +8,8 @@ import numpy as np
 
 from refdp.core.arrays import Frozen, Mask, lengths_of
 from refdp.core.bellman import Bellman
-from refdp.core.errors import CertificateError
-from refdp.core.mdp import MDP
+from refdp.core.errors import CertificateError, quote
+from refdp.core.mdp import MDP, require_model
 from refdp.core.numbers import brief
 from refdp.core.policy import Policy
 from refdp.core.progress import report
@@ -80,6 +80,9 @@ class Solution(Frozen, Shown, Generic[P]):
 
 def verify(mdp: MDP, certificate: Certificate) -> Solution[Any]:
     """Check a certificate against a model, without solving. Raises `CertificateError` if it fails."""
+    require_model(mdp)
+    if not isinstance(certificate, Certificate):
+        raise CertificateError(f"expected a solution.certificate, not {quote(certificate)}")
     if not certificate.objective.long_run and certificate.gamma != mdp.discount:
         raise CertificateError(
             f"the certificate is for gamma {brief(certificate.gamma)}, not {brief(mdp.discount)}"

@@ -163,7 +163,7 @@ def q_iteration_steps(mdp: MDP, *, initial: ValuesLike | None = None, exact: boo
     if initial is None:
         q = v[mdp.labels.state_of]
     else:
-        q = finite_vector(read_q(mdp.labels, initial, exact=exact), "q-values")
+        q = finite_vector(read_q(mdp.labels, initial, exact=exact), mdp.labels.place)
     return _steps(mdp, model, algorithms.q_iteration(model, q))
 
 

@@ -111,7 +111,16 @@ def test_bad_arguments(arguments, message):
 
 
 @pytest.mark.parametrize(
-    "job", [refdp.solve, lambda x: refdp.evaluate(x, [0]), lambda x: refdp.judge(x, values=[0])]
+    "job",
+    [
+        refdp.solve,
+        lambda x: refdp.evaluate(x, [0]),
+        lambda x: refdp.judge(x, values=[0]),
+        lambda x: refdp.q_values(x, [0]),
+        lambda x: refdp.advantages(x, [0]),
+        refdp.end_components,
+        lambda x: refdp.verify(x, None),
+    ],
 )
 def test_a_bare_table_is_not_a_model(job):
     with pytest.raises(refdp.ModelError, match=r"refdp.MDP\(table, gamma"):

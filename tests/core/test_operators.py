@@ -73,10 +73,10 @@ def test_the_linear_solve_and_a_restricted_model(exact):
     model = refdp.MDP([[[(1, 1, 1)], [(1, 0, 7, True)]], [[(1, 0, 2)], [(1, 1, 0)]]], 0.5).bellman(
         exact=exact
     )
-    assert [float(x) for x in model.linear_solve(np.array([0, 2]))] == pytest.approx([8 / 3, 10 / 3])
+    assert abs(3 * model.linear_solve(np.array([0, 2])) - [8, 10]).max() * 10**14 < 1
     smaller = model.restricted(np.array([False, True, True, True]))
     assert smaller.ends.tolist() == [True, False, False]
-    assert [float(x) for x in smaller.optimality(smaller.zeros() + 6)] == [7, 5]
+    assert smaller.optimality(smaller.zeros() + 6).tolist() == [7, 5]
 
 
 @given(tables())
@@ -126,6 +126,10 @@ def test_every_form_of_policy(policy):
 def test_actions_named_by_tuples_are_not_taken_for_rows():
     mdp = refdp.MDP([{(0, 1): [(1, 0, 1, True)], (1, 0): [(1, 0, 2, True)]}], 1)
     assert refdp.evaluate(mdp, [(0, 1)])[0] == 1
+    with pytest.raises(refdp.AnswerError, match="could be an action or a row"):
+        refdp.evaluate(mdp, np.array([(0, 1)]))
+    mdp = refdp.MDP([{(0, -1): [(1, 0, 1, True)], (2, 1): [(1, 0, 2, True)]}], 1)
+    assert [refdp.evaluate(mdp, [row])[0] for row in ([2, 1], np.array([0, -1]), [1, 0])] == [2, 1, 1]
 
 
 def test_numbered_actions_are_their_own_columns_in_whatever_order_they_came():

@@ -183,3 +183,15 @@ def test_gzipped_output_is_a_tar_archive_as_storm_needs(tmp_path):
     save(rich_model(), tmp_path / "m.drn.gz")
     with tarfile.open(tmp_path / "m.drn.gz", "r:gz") as archive:
         assert archive.getnames() == ["model.drn"]
+
+
+@pytest.mark.parametrize(
+    ("state", "action"), [("0.7853981633974483", "-0.7853981633974482"), ("5000.1234567890123", "-5000")]
+)
+def test_floats_that_cancel_within_a_step_cannot_pass_for_a_gain(tmp_path, state, action):
+    path = tmp_path / "loop.drn"
+    head = "@type: MDP\n@reward_models\nr\n@nr_states\n1\n@model\n"
+    path.write_text(f"{head}state 0 [{state}] init\n action a [{action}]\n  0 : 1\n")
+    with pytest.raises(refdp.ModelError, match="nearly cancel"):
+        refdp.load(path)
+    assert float(refdp.solve(refdp.load(path, gamma=0)).values[0]) == float(state) + float(action)

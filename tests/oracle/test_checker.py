@@ -151,8 +151,8 @@ def test_blackwell_decides_nothing_by_the_last_term_which_a_forger_can_shift():
 
 
 def test_blackwell_needs_no_more_terms_once_no_tie_is_left():
-    mdp = refdp.MDP([[end(1), go(1, 0)], [end(0)]], 1)
-    certificate = forged(mdp, [0, 0], [0, 0], [1, 0], [-1, 0], [1, 0], criterion="blackwell")
+    mdp = refdp.MDP([[go(1, 1), end(0)], [end(1)]], 1)
+    certificate = forged(mdp, [0, 0], [0, 0], [2, 1], [-3, -1], [4, 1], criterion="blackwell")
     assert refdp.verify(mdp, certificate).optimal_actions[0] == {0}
 
 

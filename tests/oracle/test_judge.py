@@ -1,10 +1,11 @@
 from fractions import Fraction
 
+import mpmath
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sympy import Rational, oo
+from sympy import Float, Rational, oo
 
 import refdp
 from tests.oracle import brute_force
@@ -68,6 +69,14 @@ def test_what_cannot_be_read_never_passes(answer, reason):
     verdict = refdp.judge(MDP, tolerance=10**9, **answer)
     assert not verdict.passed and oo in (verdict.value_error, verdict.policy_loss)
     assert reason in str(verdict)
+
+
+@pytest.mark.parametrize("kind", [np.longdouble, Float, mpmath.mpf, np.array, np.float32])
+def test_values_in_other_float_types(kind):
+    assert refdp.judge(MDP, values=[kind(100.0), kind(-0.25)]).value_error == Rational(201, 4)
+    assert refdp.judge(MDP, values=[kind(0.0), kind(50.0)]).value_error == 100
+    assert refdp.judge(MDP, values=[kind(np.nan), kind(50.0)]).value_error == oo
+    assert refdp.judge(refdp.MDP([[[(1, 0, -1)]]], 1), values=[kind(-np.inf)]).passed
 
 
 def test_q_values():

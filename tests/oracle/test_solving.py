@@ -90,6 +90,15 @@ def test_a_long_corridor_of_improvements():
     assert values(table, 1) == list(range(-n, 1))
 
 
+@pytest.mark.parametrize(("extra", "expected"), [(1, oo), (-1, -oo), (0, 5)])
+def test_a_long_ring_that_gains_loses_or_breaks_even(extra, expected):
+    n = 3000
+    table = [[[(1, (s + 1) % n, n - 1 + extra if s == 0 else -1)]] for s in range(n)]
+    if not extra:
+        table[1].append([(1, 1, 5, True)])
+    assert values(table, 1)[1] == expected
+
+
 def test_many_components_keep_their_own_denominators():
     table, expected = [], []
     for k in range(2, 300):
@@ -157,6 +166,20 @@ def test_what_a_solution_offers():
 def test_start_values_among_infinities(start, expected):
     table = [[[(1, 0, 1)]], [[(1, 1, -1)]], [[(1, 2, 3, True)]]]
     assert refdp.solve(refdp.MDP(table, 1, start=start)).start_value == expected
+
+
+def test_results_print_at_any_number_of_digits():
+    share = Fraction(1, 10**5000 + 1)
+    mdp = refdp.MDP([[[(1, 0, share, True)], [(1, 0, 0, True)]]], 1)
+    assert "about 1e-5000" in repr(refdp.solve(mdp)) and "about 1e-5000" in repr(refdp.solve(mdp).q)
+    assert "about 1e-5000" in repr(refdp.policy_evaluation(mdp, [[share, 1 - share]], exact=True))
+    assert "about 1e-5000" in str(refdp.judge(mdp, policy=[1]))
+
+
+def test_a_solution_is_not_its_certificate():
+    mdp = refdp.MDP([[]], 1)
+    with pytest.raises(refdp.CertificateError, match=r"solution\.certificate"):
+        refdp.verify(mdp, refdp.solve(mdp))
 
 
 def test_a_policy_for_each_step():

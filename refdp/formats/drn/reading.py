@@ -28,7 +28,8 @@ def read(text: str, gamma: Number | None, target: str | None, reward: str | None
     file = parse(text)
     labels = _labels(file)
     rows = Distributions.of(file.offsets, file.probability, labels.place)
-    rewards = _rewards(file, labels, _reward_column(file, target, reward))
+    gamma = 1 if gamma is None else gamma
+    rewards = _rewards(file, labels, _reward_column(file, target, reward), numbers.read_gamma(gamma) == 1)
     arrays = Outcomes(rows, file.successor, rewards, np.zeros(len(file.successor), dtype=bool))
     if target is not None:
         if not (reached := _labelled(file, target)).any():
@@ -36,7 +37,7 @@ def read(text: str, gamma: Number | None, target: str | None, reward: str | None
         labels, arrays = _ended(labels, arrays, reached, pays=reward is None)
     initial = np.flatnonzero(_labelled(file, "init"))
     start = {int(initial[0]): 1} if len(initial) == 1 else None  # several are a set, not a distribution
-    return MDP.of(labels, arrays, 1 if gamma is None else gamma, start)
+    return MDP.of(labels, arrays, gamma, start)
 
 
 def _labels(file: Parsed) -> Labels:
@@ -81,7 +82,7 @@ def _reward_column(file: Parsed, target: str | None, reward: str | None) -> int 
     return names.index(reward)
 
 
-def _rewards(file: Parsed, labels: Labels, column: int | None) -> Column:
+def _rewards(file: Parsed, labels: Labels, column: int | None, undiscounted: bool) -> Column:
     """Each choice earns its own reward and its state's."""
     if column is None:
         return Column(objects([ZERO]), np.zeros(len(file.choice_tag), dtype=np.intp))
@@ -92,21 +93,30 @@ def _rewards(file: Parsed, labels: Labels, column: int | None) -> Column:
     kinds = len(file.choice_tags)
     pairs, index = np.unique(file.state_tag[labels.state_of] * kinds + file.choice_tag, return_inverse=True)
     sums = (
-        _add(earned(file.state_tags[pair // kinds]), earned(file.choice_tags[pair % kinds]))
+        _add(earned(file.state_tags[pair // kinds]), earned(file.choice_tags[pair % kinds]), undiscounted)
         for pair in pairs.tolist()
     )
     return Column(objects(sums), index)
 
 
-def _add(a: Given, b: Given) -> Given:
+def _add(a: Given, b: Given, undiscounted: bool) -> Given:
     if a == 0 or b == 0:
         return b if a == 0 else a
     terms = [(x, numbers.meant(x)) for x in (a, b)]
     total = terms[0][1] + terms[1][1]
     # A float that no short number explains was rounded. The sum stays a float, so that a cycle
     # that gains only by this rounding is still refused.
-    rounded = any(isinstance(x, float) and read == numbers.binary(x) and read.q > 2**40 for x, read in terms)
-    return x if rounded and math.isfinite(x := numbers.to_float(total)) and x else total
+    rounded = sum(
+        numbers.rounding(x) for x, read in terms if read == numbers.binary(x) and abs(read.p) * read.q > 2**40
+    )
+    if not rounded or not math.isfinite(x := numbers.to_float(total)) or not x:
+        return total
+    if undiscounted and numbers.rounding(x) * 16 < rounded:
+        raise ModelError(
+            f"the state reward {a} and the action reward {b} nearly cancel, so at gamma 1 the rounding of "
+            "these floats could pass for a gain; write them as fractions, or as one reward"
+        )
+    return x
 
 
 def _ended(labels: Labels, arrays: Outcomes, targets: Mask, pays: bool) -> tuple[Labels, Outcomes]:

@@ -5,18 +5,23 @@ closes a cycle, which then gains, or the optimal values are a potential h with r
 cycle gains, and those that break even are the ones on which equality holds.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from flint import fmpq
 
-from refdp.core.arrays import Floats, Mask, Vector, first_in_row, objects
+from refdp.core.arithmetic import FLOAT
+from refdp.core.arrays import Floats, Ints, Mask, Vector, first_in_row, objects
 from refdp.core.bellman import Bellman
 from refdp.core.errors import UndefinedValueError, quote_all
 from refdp.core.labels import Labels
-from refdp.core.rational import Extended, signs, zeros
+from refdp.core.linear.exact import TINY
+from refdp.core.linear.floats import QUICK, solve_once
+from refdp.core.numbers import binary
+from refdp.core.rational import ZERO, Extended, signs, zeros
 from refdp.oracle.checker import advantage_signs
-from refdp.oracle.search.iteration import Found, optimise_with_stops
+from refdp.oracle.search.guess import guess
+from refdp.oracle.search.iteration import Found, Part, optimise_with_stops
 
 
 class Gains(NamedTuple):
@@ -40,7 +45,36 @@ def find_gain(model: Bellman, cycles: Mask) -> Found:
         states, route = graph.reaching(graph.states_with(paying), unpaid)
         policy = np.where(route >= 0, route, first_in_row(paying, graph.first_choice))
         return Found(policy, flat, graph.end_components(graph.choices(policy[states])))
-    return optimise_with_stops(model, cycles, graph.states_with(cycles))
+    h = zeros(graph.size)
+    if graph.states_with(cycles).sum() > TINY:
+        # A gain that is clearly not 0 is settled by a potential from floats, checked exactly.
+        policy, h = _rough_potential(model, cycles)
+        rise = advantage_signs(model, Extended.finite(h.copy()), cycles)
+        if (gaining := graph.end_components(graph.choices(policy) & (rise > 0))).any():
+            return Found(policy, Extended.finite(h), gaining)
+        unsettled = graph.reaching(graph.states_with(cycles & (rise >= 0)), cycles).states
+        cycles, h[unsettled] = cycles & unsettled[graph.state_of], ZERO
+    found = optimise_with_stops(model, cycles, graph.states_with(cycles))
+    return found._replace(v=replace(found.v, scaled=found.v.scaled + h * found.v.denominator))
+
+
+def _rough_potential(model: Bellman, cycles: Mask) -> tuple[Ints, Vector]:
+    """The best policy and values within `cycles` at a gamma near 1. Its advantages are about the gain."""
+    policy, h = model.first_choice[:-1].copy(), zeros(model.graph.size)
+    part = Part.of(model, cycles, np.zeros(len(h), dtype=bool))
+    rough = replace(part.model.converted(FLOAT), gamma=1 - 2.0**-38)
+    best = guess(rough, rough.first_choice[:-1], must_end=False)
+    policy[part.states] = part.origin[best]
+    process = rough.under(best)
+    with np.errstate(all="ignore"):
+        v = solve_once(rough.gamma * process.P, process.r, QUICK)
+        if v is None:  # too tangled to factor, and so quick to mix; a lazy sweep cannot oscillate
+            v = process.zeros()
+            for _ in range(300):
+                v = (v + process.q(v)) / 2
+    if np.isfinite(v).all():
+        h[part.states] = objects(map(binary, v.tolist()))
+    return policy, h
 
 
 def classify(model: Bellman, labels: Labels, rounding: Floats) -> Gains:
@@ -52,7 +86,7 @@ def classify(model: Bellman, labels: Labels, rounding: Floats) -> Gains:
 
     def nudged(sign: int, choices: Mask) -> Bellman:
         r = model.r.copy()
-        r[choices] += objects(sign * fmpq(*x.as_integer_ratio()) for x in rounding[choices].tolist())
+        r[choices] += objects(sign * binary(x) for x in rounding[choices].tolist())
         return model.with_rewards(r)
 
     def refuse_any(found: Found) -> Found:

@@ -80,7 +80,7 @@ def optimise_with_stops(model: Bellman, allowed: Mask, stops: Mask, policy: Ints
     part, and allowed choices must stay among them. The others come back with STOP and the value 0.
     """
     graph = model.graph
-    part = _Part.of(model, allowed, stops)
+    part = Part.of(model, allowed, stops)
     whole = Found(np.full(graph.size, STOP), Extended.finite(zeros(graph.size)))
     if not len(part.states):
         return whole
@@ -98,7 +98,7 @@ def optimise_with_stops(model: Bellman, allowed: Mask, stops: Mask, policy: Ints
 
 
 @dataclass(frozen=True)
-class _Part:
+class Part:
     """A model of some of the `states` of another, and the `origin` there of each of its choices."""
 
     model: Bellman
@@ -106,7 +106,7 @@ class _Part:
     origin: Ints
 
     @staticmethod
-    def of(model: Bellman, allowed: Mask, stops: Mask) -> "_Part":
+    def of(model: Bellman, allowed: Mask, stops: Mask) -> "Part":
         graph, P = model.graph, model.P
         inside = graph.states_with(allowed) | stops
         owner = np.concatenate([graph.state_of[allowed], np.flatnonzero(stops)])
@@ -123,4 +123,4 @@ class _Part:
             first_choice=offsets_of(np.bincount(owner, minlength=graph.size)[inside]),
             ends=np.append(model.ends, True)[origin],
         )
-        return _Part(part, np.flatnonzero(inside), origin)
+        return Part(part, np.flatnonzero(inside), origin)

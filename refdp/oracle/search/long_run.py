@@ -5,15 +5,15 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
-from flint import fmpq
+from flint import fmpq, fmpz
 
 from refdp.core.arithmetic import FLOAT
-from refdp.core.arrays import Ints, Vector, first_in_row, mask_of, offsets_after
+from refdp.core.arrays import Ints, Vector, first_in_row, mask_of, objects, offsets_after
 from refdp.core.bellman import Bellman
 from refdp.core.labels import Labels
 from refdp.core.linear.system import MAX_BITS, refuse_size
 from refdp.core.progress import report
-from refdp.core.rational import ZERO, Extended, RationalMatrix, zeros
+from refdp.core.rational import ZERO, Extended, RationalMatrix, over_common_denominator, zeros
 from refdp.oracle.checker import Claim
 from refdp.oracle.checker_criteria import open_ties, term_signs
 from refdp.oracle.search.guess import guess
@@ -52,15 +52,24 @@ def laurent_series(process: Bellman) -> Iterator[Extended]:
         return limit
 
     gain = average(process.r)
-    yield Extended.finite(gain)
+    yield (last := _sharing_a_denominator(gain, fmpz(1)))
     x, bits = process.r - gain, 0
     while True:
         term = until_anchor(x)
         term = term - average(term)
         if (bits := bits + 2 * sum(y.height_bits() for y in term)) > MAX_BITS:
             refuse_size()
-        yield Extended.finite(term)
+        yield (last := _sharing_a_denominator(term, last.denominator))
         x = -term
+
+
+def _sharing_a_denominator(term: Vector, before: fmpz) -> Extended:
+    """Over a multiple of the last term's denominator, if a short one exists: comparing then needs no gcds."""
+    term = objects([*term, fmpq(1, before)])
+    found = over_common_denominator(term, 2 * max(y.height_bits() for y in term) + 64)
+    if found is None:
+        return Extended.finite(term[:-1])
+    return Extended.finite(objects(map(fmpz, found[0][:-1])), found[1])
 
 
 def search_long_run(model: Bellman, labels: Labels, *, blackwell: bool) -> Claim:

@@ -23,8 +23,9 @@ def refuse_if_hopeless(mdp: MDP, objective: Objective, policy: Rule | None = Non
     rows = mdp.arrays.probability
     if len(rows.given) <= _SMALL:
         return
-    if objective.horizon is None:
-        model = mdp.bellman(exact=False)
+    model = mdp.bellman(exact=False)
+    endless = mdp.discount == 1 and not objective.long_run and not model.ends.any()  # so likely infinite
+    if objective.horizon is None and not endless:
         if policy is None:
             model, v = model.with_rewards(-model.r) if objective.minimize else model, model.zeros()
             with np.errstate(all="ignore"):
