@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from sympy import Rational, oo
 
+import refdp
 from refdp import MDP, ModelError, UndefinedValueError, load, save, solve, to_table
 from refdp.testing.strategies import mdps
 from tests.formats.common import SAMPLES, rich_model, write

@@ -7,7 +7,7 @@ from refdp.core.arrays import Ints, Vector, lengths_of, objects, offsets_of, own
 from refdp.core.graph import strong_components
 from refdp.core.linear import links
 from refdp.core.linear.elimination import eliminate
-from refdp.core.linear.floats import PATIENT, QUICK
+from refdp.core.linear.floats import QUICK, patience
 from refdp.core.linear.lifting import bits_needed, lift
 from refdp.core.linear.system import MAX_BITS, System, refuse_size
 from refdp.core.progress import report
@@ -68,7 +68,7 @@ def _solve(system: System) -> Extended:
 def _connected(system: System) -> Extended:
     needed = bits_needed(system)
     if len(system) * needed <= MAX_BITS:
-        return lift(system, needed, PATIENT) or Extended.finite(eliminate(system))
+        return lift(system, needed, patience(len(system))) or Extended.finite(eliminate(system))
     if v := lift(system, _SHORT, QUICK):
         return v
     # Chains often have far shorter values than the bound says, and elimination finds out cheaply.

@@ -21,6 +21,11 @@ QUICK = 3000
 _DENSE = 64  # past this size sparse factors are as fast, and need no threads, which stall on a busy machine
 
 
+def patience(states: int) -> int:
+    """The effort that an exact answer deserves. A larger model gets one only if it is easy to factor."""
+    return PATIENT if states <= PATIENT else QUICK
+
+
 def float_solver(M: "csr_array[np.float64]", effort: int = PATIENT) -> Solver | None:
     """A function from b to the x with x = b + M x; None if that is singular or past the `effort`."""
     from scipy import sparse

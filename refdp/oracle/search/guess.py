@@ -8,7 +8,7 @@ from refdp.core.arithmetic import FLOAT
 from refdp.core.arrays import Floats, Ints
 from refdp.core.bellman import Bellman
 from refdp.core.collapse import made_to_end
-from refdp.core.linear.floats import PATIENT, QUICK, solve_once
+from refdp.core.linear.floats import PATIENT, QUICK, patience, solve_once
 from refdp.core.progress import report
 
 _NOISE = 2.0**-46  # relative to the size of the terms in a q
@@ -39,7 +39,9 @@ def guess(model: Bellman, policy: Ints, *, must_end: bool) -> Ints:
             if settled or (step and (better == policy).all()):
                 return better
             policy, process = better, model.under(better)
-            solved = solve_once(model.gamma * process.P, process.r, PATIENT if step > 2 else QUICK)
+            solved = solve_once(
+                model.gamma * process.P, process.r, patience(graph.size) if step > 2 else QUICK
+            )
             if solved is None:
                 if step > 2 or graph.size > 10 * PATIENT:
                     break
