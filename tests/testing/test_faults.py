@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import refdp
-from refdp.testing import check_solver
+from refdp.testing import check_solver, investigation
 from refdp.testing.models.checks import CHECKS
 from tests.testing import right
 from tests.testing.faulty import FAULTY, each
@@ -70,15 +70,20 @@ def test_each_check_catches_the_fault_it_is_aimed_at(name):
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=[pytest.mark.slow] * (n not in EVERYDAY)) for n in FAULTY]
 )
-def test_fault_is_caught_in_its_scope_and_named(name):
+def test_fault_is_caught_in_its_scope_and_named(name, monkeypatch):
     solver, scope, cause, options = FAULTY[name]
-    # Only the slow tests meet a hang, and must wait for it.
-    report = check_solver(solver, scopes=scope, timeout=60 if name in EVERYDAY else 10, **options)
-    assert not report.passed
-    first = report.failures[0]
-    assert (first.cause and first.cause.name) == cause, report
-    if cause not in (None, "improvement-left"):
-        assert len(first.mdp.states) <= 3
+    # Some of these hang, so waits are short at first. The second round is for a busy machine.
+    for patience in (1, 20):
+        monkeypatch.setattr(investigation, "_SECONDS", 6 * patience)
+        monkeypatch.setattr(investigation, "_QUICK", patience)
+        report = check_solver(solver, scopes=scope, timeout=3 * patience, **options)
+        assert not report.passed
+        first = report.failures[0]
+        named = (first.cause and first.cause.name) == cause
+        small = cause in (None, "improvement-left") or len(first.mdp.states) <= 3
+        if named and small:
+            break
+    assert named and small, report
 
 
 def test_an_unknown_fault_is_not_guessed_at():

@@ -91,3 +91,19 @@ def test_a_coincidence_is_not_named(solver, lookalike):
     report = check_solver(solver, skip=["discounted/*", "*/[!br]*", "*/ra*"], budget=0.1)
     assert report.failures
     assert lookalike not in [failure.cause.name for failure in report.failures if failure.cause]
+
+
+def test_a_missing_abs_is_named_when_the_start_is_returned():
+    def solver(P, gamma):
+        V = np.zeros(len(P))
+        while True:
+            Q = np.array([[right.backup(row, V, gamma) for row in P[s].values()] for s in P])
+            if np.max(V - Q.max(axis=1)) < 1e-10:
+                return V, Q.argmax(axis=1)
+            V = Q.max(axis=1)
+
+    def stub(P, gamma):
+        return [0] * len(P), [0] * len(P)
+
+    assert check_model(solver, THIRD, 0.5).failures[0].cause.name == "residual-without-abs"
+    assert check_model(stub, THIRD, 0.5).failures[0].cause is None

@@ -35,7 +35,7 @@ class Run(NamedTuple):
 
     def __str__(self) -> str:
         count = len(self.sweeps) - 1
-        return f"{count} sweep{'s' * (count > 1)}"
+        return f"{count} sweep{'s' * (count != 1)}"
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,8 @@ def _follow(trial: Trial, in_place_from: float) -> Run:
     case, given, exact = trial.case, trial.values or (), trial.expected.tolist()
     sweeps: list[Sweep] = []
     same = min(1e-11 * trial.scale, trial.error / 1e4)
-    v, found = [0.0] * len(case.P), False
+    v = [0.0] * len(case.P)
+    found = trial.symptom == "values" and not any(given)  # it tested one sweep, and returned its start
     for number in range(1, _WORK // max(1, sum(1 for _ in case.steps()))):
         old, v = v, list(v)
         for s in case.states:
@@ -127,6 +128,8 @@ def _threshold(rule: Rule, runs: Sequence[Run], late: int) -> float | None:
     If `late`, the solver tests a sweep and then returns the values from before it.
     """
     stops = [len(sweeps) - 2 + late if found else len(sweeps) - 1 for sweeps, found in runs]
+    if min(stops) < 0:
+        return None
     low = max(rule.measure(run.sweeps[stop]) for run, stop in zip(runs, stops, strict=True) if run.found)
     earlier = (sweep for run, stop in zip(runs, stops, strict=True) for sweep in reversed(run.sweeps[:stop]))
     return low if all(rule.measure(sweep) > max(low, 0) for sweep in earlier) else None
@@ -150,6 +153,8 @@ def early_stop(evidence: Evidence) -> Cause | None:
             fitting.append(runs)
             if len(runs[0].sweeps) > 5:  # so many sweeps are no coincidence
                 break
+    # Zeros on every model are a stub's answer, and say nothing of stopping.
+    fitting = [runs for runs in fitting if any(run.found and len(run.sweeps) > 1 for run in runs)]
     for rule, runs, late in product(_RULES, fitting, (0, 1)):
         if (theta := _threshold(rule, runs, late)) is not None:
             when = rule.when.format(k=runs[0], theta=f"{theta:.1g}")
