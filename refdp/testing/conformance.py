@@ -39,7 +39,7 @@ def conformance_tests(solver: Solver, **options: Unpack[Options]) -> Callable[..
     ]
 
     @pytest.mark.parametrize("refdp_check", items)
-    def test(refdp_check: Check) -> None:
+    def test(self: object = None, /, *, refdp_check: Check) -> None:  # it may stand in a class
         report = run.through([refdp_check])
         if report.failures:
             pytest.fail(f"{report.failures[0]}\n\nHeld to: {report.promise}.", pytrace=False)

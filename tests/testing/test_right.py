@@ -18,6 +18,10 @@ def by_name(solver):
 test_linear = conformance_tests(right.linear)
 
 
+class TestInAClass:
+    test_linear = conformance_tests(right.linear, scopes="discounted", budget=0.2, **FEW)
+
+
 def test_textbook_value_iteration_passes_the_default_scopes():
     report = check_solver(right.textbook)
     assert report.passed, report
