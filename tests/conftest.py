@@ -1,5 +1,6 @@
 """Hypothesis profiles: `quick` is seeded and is the default; `--hypothesis-profile=deep` searches widely."""
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -12,3 +13,11 @@ settings.register_profile(
 )
 settings.register_profile("deep", settings.get_profile("quick"), max_examples=2500, derandomize=False)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def unhurried(request, monkeypatch):
+    """The kit shrinks against the clock, but no test of it may depend on the speed of the machine."""
+    if "testing" in request.path.parts[-2:] or request.path.name == "test_docs.py":
+        monkeypatch.setattr("refdp.testing.investigation._SECONDS", 600)
+        monkeypatch.setattr("refdp.testing.investigation._QUICK", 10)

@@ -16,7 +16,7 @@ MAX_BITS = 1_500_000_000
 
 def refuse_size() -> NoReturn:
     raise TooLargeError(
-        f"the exact values of this model would take over {MAX_BITS // 8_000_000} MB to write down; "
+        f"the exact values of this model are too long to work out (the limit is {MAX_BITS // 8_000_000} MB); "
         "refdp.enclose gives guaranteed bounds on them at the speed of floats"
     )
 

@@ -43,7 +43,7 @@ def guess(model: Bellman, policy: Ints, *, must_end: bool) -> Ints:
                 model.gamma * process.P, process.r, patience(graph.size) if step > 2 else QUICK
             )
             if solved is None:
-                if step > 2 or graph.size > 10 * PATIENT:
+                if step > 10 or graph.size > 10 * PATIENT:
                     break
                 continue
             v, noise = solved, _NOISE * magnitudes(process, solved)

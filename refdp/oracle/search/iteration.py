@@ -61,11 +61,12 @@ def _not_clearly_worse(rough: Bellman, v: Extended) -> Mask:
 
 
 def _improved(model: Bellman, policy: Ints, v: Extended, better: Ints) -> Ints:
-    """`policy`, with the best of the `better` choices in each state that has any."""
+    """`policy`, with about the best of the `better` choices in each state that has any."""
     states = model.graph.state_of[better]
     if (states[1:] == states[:-1]).any():
         rows = model.under(better)
-        order = np.argsort(replace(rows, r=rows.r * v.denominator).q(v.scaled))
+        with np.errstate(all="ignore"):  # all of them are better, so floats may pick among them
+            order = np.argsort(rows.converted(FLOAT).q(v.floats))
         states, better = states[order], better[order]
     last = dict(zip(states.tolist(), better.tolist(), strict=True))
     policy = policy.copy()

@@ -14,7 +14,7 @@ from contextlib import suppress
 from refdp.testing.cases import UsageError
 
 MAX_LINE = 2**25
-_KEPT = 4000  # bytes of output
+_KEPT = 2**16  # bytes of output: room for faulthandler's 100 frames, of which the first matter most
 
 
 class Silence(Exception):
