@@ -65,8 +65,8 @@ def _improved(model: Bellman, policy: Ints, v: Extended, better: Ints) -> Ints:
     states = model.graph.state_of[better]
     if (states[1:] == states[:-1]).any():
         rows = model.under(better)
-        with np.errstate(all="ignore"):  # all of them are better, so floats may pick among them
-            order = np.argsort(rows.converted(FLOAT).q(v.floats))
+        q = Extended.finite(replace(rows, r=rows.r * v.denominator).q(v.scaled), v.denominator)
+        order = np.argsort(q.floats)  # all of them are better, so floats may pick among them
         states, better = states[order], better[order]
     last = dict(zip(states.tolist(), better.tolist(), strict=True))
     policy = policy.copy()
