@@ -19,5 +19,6 @@ settings.load_profile("quick")
 def unhurried(request, monkeypatch):
     """The kit shrinks against the clock, but no test of it may depend on the speed of the machine."""
     if "testing" in request.path.parts[-2:] or request.path.name == "test_docs.py":
-        monkeypatch.setattr("refdp.testing.investigation._SECONDS", 600)
+        seconds = 12 if request.node.get_closest_marker("slow") else 600  # a large model would take them all
+        monkeypatch.setattr("refdp.testing.investigation._SECONDS", seconds)
         monkeypatch.setattr("refdp.testing.investigation._QUICK", 10)
