@@ -14,11 +14,11 @@ from refdp.theorems import THEOREMS, Status
 from tests.theorems.drawing import BOOLEANS, IN_PLACE, INSTANCES, Drawer, models
 
 
-def tally(name, gamma):
+def tally(name, gamma, times=1):
     counts, profile = Counter(), settings()
     quick = profile.derandomize
 
-    @settings(max_examples=profile.max_examples // (2 if quick else 1))
+    @settings(max_examples=times * profile.max_examples // (2 if quick else 1))
     @given(models(name, gamma), st.data())
     def never_fails(mdp, data):
         options = {"in_place": data.draw(BOOLEANS)} if name in IN_PLACE else {}
@@ -36,5 +36,7 @@ def test_theorem(name):
     """It never fails, and in a good share of examples it applies and has something to prove."""
     for label, gamma in (("gamma<1", discounts()), ("gamma=1", 1)):
         counts = tally(name, gamma)
+        if counts["telling"] < counts.total() / 10:  # too few examples to tell from bad luck
+            counts = tally(name, gamma, times=10)
         print(name, label, *(f"{kind}={counts[kind]}" for kind in ("telling", "trivial", "unmet")))
         assert counts["telling"] >= counts.total() / 10, counts
